@@ -30,7 +30,9 @@ def report(rows: pd.DataFrame) -> dict[str, str]:
     classes = [name.removeprefix("p:") for name in columns]
     return {
         "Top-1": mean(known, known.predicted == known.label),
-        "Balanced accuracy": figure(known, lambda r: metrics.balanced_accuracy(r.label, r.predicted)),
+        "Balanced accuracy": figure(
+            known, lambda r: metrics.balanced_accuracy(r.label, r.predicted)
+        ),
         "Macro AUC": figure(known, lambda r: metrics.macro_auc(r.label, r[columns], classes)),
         "Open-set AUROC": open_set(rows),
         "EER": open_set(rows, metrics.eer),

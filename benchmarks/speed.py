@@ -100,8 +100,12 @@ def labels(model: Path, test: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     """Run the benchmark."""
-    arguments = parser(__doc__, "Images to time (16); 6 times as many for labels, 625 for KDE points.")
-    arguments.add_argument("data", type=Path, help="Labelled images; the test split, if it has one.")
+    arguments = parser(
+        __doc__, "Images to time (16); 6 times as many for labels, 625 for KDE points."
+    )
+    arguments.add_argument(
+        "data", type=Path, help="Labelled images; the test split, if it has one."
+    )
     arguments.add_argument("--model", type=Path, help="A model of that data, for `labels`.")
     parts = ["vae", "attribute", "kde", "labels"]
     arguments.add_argument("--parts", nargs="+", choices=parts, default=parts[:3])
@@ -110,7 +114,9 @@ def main() -> None:
         arguments.error("`labels` needs --model")
     out, count = folder(args, f"speed-{args.data.name}"), args.limit or 16
     table = read_dataset(args.data)
-    shuffled = (table[table.split == "test"] if "split" in table else table).sample(frac=1, random_state=0)
+    shuffled = (table[table.split == "test"] if "split" in table else table).sample(
+        frac=1, random_state=0
+    )
     paths = shuffled.path[:count].tolist()
     work = {
         "vae": lambda: vae(paths),

@@ -33,7 +33,7 @@ from .heads.teen import cosine_scores, teen
 # %% ../nbs/aim.ipynb #f0e4edb7
 _TAPS = {"aim": "cls", "rine": "norm", "univfd": "embedding"}
 _TEMPERATURE = 16.0
-_STEPS = 400  # At least, when `epochs` is not given
+_STEPS = 200  # At least, when `epochs` is not given
 
 # %% ../nbs/aim.ipynb #c18b0525
 class AIMNetwork(nn.Module):
@@ -46,10 +46,11 @@ class AIMNetwork(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(*shape))
         self.register_buffer("spread", torch.ones(*shape))
-        self.aim = None
-        if integration != "univfd":
-            self.aim = AIM(shape[0], shape[1], width, dropout, adaptive=integration == "aim")
-        self.width = width if self.aim else shape[1]
+        self.body: nn.Module
+        if integration == "univfd":
+            self.body = nn.Sequential(nn.Flatten(), nn.Linear(shape[1], width))
+        else:
+            self.body = AIM(shape[0], shape[1], width, dropout, adaptive=integration == "aim")
 
     def standardise(self, tokens: Tensor) -> Tensor:
         """Tokens with the training set's mean and spread taken out."""
@@ -57,8 +58,7 @@ class AIMNetwork(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """The embeddings."""
-        tokens = self.standardise(tokens)
-        return self.aim(tokens) if self.aim else tokens[:, 0]
+        return self.body(self.standardise(tokens))
 
 # %% ../nbs/aim.ipynb #10199504
 class AIMNet(Attributor):
@@ -72,7 +72,7 @@ class AIMNet(Attributor):
         integration: str = "aim",  # Or "rine" or "univfd"
         width: int = 512,
         dropout: float = 0.1,
-        epochs: int | None = None,  # By default 10, or as many as make 400 steps
+        epochs: int | None = None,  # By default 10, or as many as make 200 steps
         batch_size: int = 128,
         rate: float = 1e-3,
         alpha: float = 0.5,  # TEEN's share of a new class's own mean
@@ -113,7 +113,7 @@ class AIMNet(Attributor):
                 tokens[even_sample(labels)].float(), 0, correction=0
             )
             network.spread = spread + 1e-4
-            classifier = nn.Linear(network.width, classes, bias=False)
+            classifier = nn.Linear(self.width, classes, bias=False)
 
             def loss(rows: Tensor) -> Tensor:
                 embeddings, truth = (
@@ -131,8 +131,6 @@ class AIMNet(Attributor):
             self.history_ = train(both, loss, len(labels), plan, runtime, verbose=self.verbose)
         both.cpu().requires_grad_(False)
         self.network_ = network
-        if network.aim is None:
-            return classifier.weight.data[:, None]
         embeddings = self._forward(tokens)
         return torch.stack([embeddings[labels == c].mean(0, keepdim=True) for c in range(classes)])
 
@@ -175,10 +173,10 @@ class AIMNet(Attributor):
     def block_importance(self, X: Images) -> pd.DataFrame:
         """For each image, the number of channels that lean on each block."""
         network, table, counts = self.network_, table_of(X), []
-        if network.aim is None:
+        if not isinstance(aim := network.body, AIM):
             raise InputError("UnivFD uses only the final embedding, so it weighs no blocks.")
         for chunk in chunks(self._read(table, self._views(False), query=True)):
             tokens = network.standardise(self._tokens(chunk, len(network.mean)))
-            counts.append(block_counts(network.aim.weights(network.aim.f1(tokens))).long())
+            counts.append(block_counts(aim.weights(aim.f1(tokens))).long())
         blocks = pd.RangeIndex(1, len(network.mean) + 1, name="block")
         return pd.DataFrame(torch.cat(counts).numpy(), table.path, blocks)

@@ -28,7 +28,7 @@ def sample_folder() -> Path:
 
 # %% ../nbs/demo.ipynb #33d17079
 def run_demo(model: Attributor) -> pd.DataFrame:
-    """Fit on the sample's training photographs, and return verdicts on the others with the `truth`."""
+    """Fit on the sample's training split, and return verdicts on the rest with the `truth`."""
     table = label_images(sample_folder())
     held_out = table[table.split == "test"]
     verdicts = model.fit(sample_folder()).attribute(held_out)

@@ -55,7 +55,7 @@ class Effort:
 EFFORTS = {
     "fast": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), Tiles(0, 6), 2, 9),
     "balanced": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), Tiles(16, 16), 4, 9),
-    "best": Effort("ViT-L-14", ("mean5", "mean9", "cls12"), Tiles(16, 16), 4, 9),
+    "best": Effort("ViT-L-14", ("mean5", "mean9", "cls12"), Tiles(16, 16), 2, 9),
 }
 
 # %% ../nbs/tiles.ipynb #09801095
@@ -166,7 +166,10 @@ class TileProto(Attributor):
     def _views(self, support: bool) -> list[View]:
         effort = self._effort
         copies = range(effort.copies if support else 0)
-        return [effort.tiles, *(DegradedTiles(effort.copy_tiles, n, self.seed) for n in copies)]
+        return [
+            effort.tiles,
+            *(DegradedTiles(effort.copy_tiles, n, int(self.seed)) for n in copies),
+        ]
 
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         labels, groups, sizes = data.labels, data.groups, data.labels.bincount()

@@ -86,5 +86,6 @@ def odd_ones_out(
     fitted = range(len(scorer.fitted))
     familiarity = rules._familiarity(embeddings[odd], best.double(), [support[rest]], fitted)
     _, _, slope, offset = calibration.lines(torch.tensor([len(rest)]))
-    p_value = calibration.reference.p_values(familiarity * slope + offset).median()
-    return odd.tolist() if p_value <= max(0.02, calibration.reference.smallest_p) else []
+    threshold, typical = map(calibration.reference.quantile, (0.05, 0.5))
+    apart = (familiarity * slope + offset).median() < threshold - 0.6 * (typical - threshold)
+    return odd.tolist() if apart else []

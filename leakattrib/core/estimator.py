@@ -70,6 +70,11 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
     precision: str
     cache: bool | str | os.PathLike[str]
     verbose: bool
+    recipe_: str  # The encoder's, when fitted
+    roster_: Roster
+    prototypes_: Tensor  # Of the fitted classes, (classes, M, dim)
+    calibration_: Calibration
+    sides_: tuple[int, ...]  # The least and greatest short side in training
 
     @abstractmethod
     def _encoder(self, runtime: Runtime) -> Encoder: ...
@@ -136,12 +141,15 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         classes = self.roster_.classes
         return np.array(classes, object if isinstance(classes[-1], str) else None)
 
-    def extract(self, X: Images) -> Features:
+    def extract(
+        self,
+        X: Images,
+        for_fitting: bool = True,  # If not, skip the views that only `fit` and `enroll` need
+    ) -> Features:
         """Frozen features, which `fit`, `enroll` and every query accept in place of images."""
         table = table_of(X)
-        return Features(
-            table.assign(image=list(self._records(images_of(table), self._views(True), False)))
-        )
+        records = self._records(images_of(table), self._views(for_fitting), query=False)
+        return Features(table.assign(image=list(records)))
 
     def fit(
         self,
@@ -159,7 +167,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         new.sides_ = (int(data.table.side.min()), int(data.table.side.max()))
         digests = data.table.groupby("label", sort=False).digest.agg(tuple).to_dict()
         new.roster_ = Roster(tuple(Member(name, digests[name]) for name in data.classes))
-        vars(self).update(vars(new))
+        self.__dict__.update(vars(new))
         return self
 
     def transform(self, X: Images) -> NDArray[np.float32]:
@@ -175,7 +183,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         return self._score(X).logits.softmax(1).numpy()
 
     def predict(self, X: Images) -> NDArray[Any]:
-        """The nearest class, however far. Use `attribute` for a verdict."""
+        """The nearest class, even of a blank or tiny image. Use `attribute` for a verdict."""
         nearest = self._score(X).logits.argmax(1).numpy()
         return self.classes_[nearest]
 
@@ -215,7 +223,8 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         """Learn a class from any number of images, without retraining."""
         scorer, table = self._scorer(), table_of(X)
         name, owners = self.roster_.spelled(check_label(name)), self.roster_.owners()
-        digests, embedded, supports = [], [], []
+        digests: list[str] = []
+        embedded, supports = [], []
         for chunk in chunks(self._read(table, self._views(True)), 128):
             for record in chunk:
                 if problem := record.obstacle or _taken(record, name, owners):

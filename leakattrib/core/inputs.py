@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..data.splits import merge_groups
-from ..data.tables import Source, images_of, label_images, list_images
+from ..data.tables import Source, held_out, images_of, label_images, list_images
 from ..encoders.extraction import Record
 from ..errors import InputError, UnreadableImageError, name_some
 
@@ -117,7 +117,7 @@ def _roles(table: pd.DataFrame, on_disk: bool) -> pd.Series:
     split = table.get("split", pd.Series("", table.index))
     roles = pd.Series("fit", table.index)
     if on_disk:
-        roles[split == ("test" if (split == "test").any() else "val")] = "held out"
+        roles[held_out(table)] = "held out"
         roles[split == "unused"] = "in no split"
         if "step" in table:
             roles[table.step.fillna(0) > 0] = "post-processed"
@@ -128,8 +128,8 @@ def _summary(table: pd.DataFrame, found: pd.DataFrame, roles: pd.Series) -> str:
     counts = table.label.value_counts()
     sizes = ", ".join(f"{label} ({counts[label]})" for label in sort_labels(table.label))
     lines = [f"Fitting on {len(table)} images of {len(counts)} classes: {sizes}."]
-    if "split" in found and found.split.ne("").any() or roles.ne("fit").any():
-        splits = found.get("split", pd.Series("", found.index)).replace("", "no split")
+    splits = found.get("split", pd.Series("", found.index)).replace("", "no split")
+    if splits.ne("no split").any() or roles.ne("fit").any():
         parts = found.groupby([roles, splits]).size()
         lines.append(
             "Splits: "

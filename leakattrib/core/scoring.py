@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from .roster import Member, Roster
+from .roster import Roster
 from ..heads.calibration import Reference
 from ..heads.shots import Calibration, Sample, Trial, calibrate, draw_supports
 from ..heads.teen import cosine_scores

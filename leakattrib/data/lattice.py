@@ -6,6 +6,8 @@
 __all__ = ['lattice']
 
 # %% ../../nbs/data/lattice.ipynb #ec2d984b
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -18,23 +20,26 @@ _LIMIT = 1024  # Only this much of a side is measured, which bounds the time
 
 
 def _blur(plane: _Planes) -> _Planes:
-    padded = np.pad(plane, 1, "reflect")
-    pairs = padded[1:] + padded[:-1]
-    rows = pairs[1:] + pairs[:-1]
-    pairs = rows[:, 1:] + rows[:, :-1]
-    blurred = pairs[:, 1:] + pairs[:, :-1]
-    blurred *= 1 / 16
-    return blurred
+    """The binomial blur, which loses one pixel on each side."""
+    for _ in range(2):
+        plane = plane[1:] + plane[:-1]
+        plane = plane[:, 1:] + plane[:, :-1]
+    plane *= 1 / 16
+    return plane
 
 
 def _fold(plane: _Planes, period: int, floor: float) -> _Planes:
     """The normalised residual's mean cell in each region, (regions, period * period)."""
-    residual = plane - _blur(plane)
-    contrast = _blur(residual * residual)
-    contrast += floor
-    residual /= np.sqrt(contrast, out=contrast)
-    rows = residual.reshape(_REGIONS, -1, period, plane.shape[1]).mean(1)
+    padded, region = np.pad(plane, 2, "reflect"), len(plane) // _REGIONS
+    rows = np.zeros((_REGIONS, period, plane.shape[1]), np.float32)
+    height = math.gcd(region, 64)  # Strips that fit the processor's cache are faster
+    for top in range(0, len(plane), height):
+        strip = padded[top : top + height + 4]
+        residual = strip[1:-1, 1:-1] - _blur(strip)
+        normalised = residual[1:-1, 1:-1] / np.sqrt(_blur(residual * residual) + floor)
+        rows[top // region] += normalised.reshape(-1, period, plane.shape[1]).sum(0)
     cells = rows.reshape(_REGIONS, period, _REGIONS, -1, period).mean(3)
+    cells /= region // period
     return cells.swapaxes(1, 2).reshape(_REGIONS**2, -1)
 
 

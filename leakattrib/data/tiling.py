@@ -6,6 +6,7 @@
 __all__ = ['TILE', 'STANDARD_SIDE', 'NATIVE', 'STANDARD', 'cut_tiles', 'Tiles', 'DegradedTiles']
 
 # %% ../../nbs/data/tiling.ipynb #6d767f16
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,6 +97,8 @@ class DegradedTiles:
         """Degrade the image, then cut the tiles."""
         # A seed of its own, so that no `Degradation(seed=...)` made for a test repeats a copy.
         seed = seed_from("copy", self.copy, self.seed)
-        degraded = Degradation(3, seed)(image, digest)
+        # Bounds the work, and keeps a doubled side within what WebP can hold.
+        bounded = image.reduce(math.ceil(max(image.size) / 4096))
+        degraded = Degradation(3, seed)(bounded, digest)
         crops = cut_tiles(degraded, self.standard, STANDARD, seed_from(digest, seed) / 2**63)
         return crops._replace(measures=lattice(degraded).mean(0, keepdims=True).astype(np.float16))

@@ -33,7 +33,7 @@ class View(Protocol):
 # %% ../../nbs/data/views.ipynb #1acb9aa5
 @dataclass(frozen=True)
 class CentreCrop:
-    """The central square, after the short side is brought to `size` (if `resize`, or if shorter)."""
+    """The central square, after the short side is brought to `size` (if `resize` or shorter)."""
 
     size: int
     resize: bool = True

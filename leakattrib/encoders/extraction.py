@@ -128,8 +128,11 @@ class Extractor:
 
     def _prepare(self, source: ImageLike | Record) -> _Job:
         if isinstance(source, Record):
-            if source.recipe != self.encoder.recipe or not source.views.keys() >= set(self.views):
-                raise InputError("These features were extracted with other weights or settings.")
+            complete = source.error or source.views.keys() >= set(self.views)
+            if source.recipe != self.encoder.recipe or not complete:
+                raise InputError(
+                    "These features were extracted with other weights or settings, or not for fitting."
+                )
             return source, {}
         record = Record(recipe=self.encoder.recipe)
         if not isinstance(source, Image.Image | np.ndarray):

@@ -29,7 +29,7 @@ def _load(folder: Path, digest: str, runtime: Runtime) -> nn.Module:
     vae = AutoencoderKL.from_pretrained(folder)
     network = nn.Sequential(vae.encoder, vae.quant_conv or nn.Identity()).eval()
     network.to(runtime.device, runtime.dtype)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 # %% ../../nbs/encoders/vae.ipynb #e840728a
 class VAEEncoder:

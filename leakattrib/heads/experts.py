@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .calibration import Reference, fit_scale, log_loss, minimise
+from .calibration import fit_scale, log_loss, minimise
 from .whitening import Moments, Unfitted, Whitener, fit_whitener
 
 # %% ../../nbs/heads/experts.ipynb #9d2dbd9d
@@ -185,47 +185,41 @@ class Mixture:
     """How the experts' cosines are combined."""
 
     weights: Tensor  # w, for the clean families
-    robust_line: Tensor  # a and b
+    robust_weight: Tensor  # a
     gate_line: Tensor  # Two slopes and an intercept
 
     @classmethod
     def even(cls, families: int) -> "Mixture":
         """For when nothing could be held out: both experts count half."""
-        return cls(torch.ones(families) / families, torch.tensor([1.0, 0]), torch.zeros(3))
+        return cls(torch.ones(families) / families, torch.ones(1), torch.zeros(3))
 
     @classmethod
     def fit(cls, held: Evidence) -> "Mixture":
-        """Fit the weights, the robust expert's line and the gate."""
+        """Fit the weights, the robust expert's factor and the gate."""
         weights = _family_weights(held.cosines[..., :-1], held.labels)
         clean = held.cosines[..., :-1] @ weights, held.labels
         copies = (
             held.copy_cosines.flatten(0, 1),
             held.labels.repeat_interleave(held.copy_cosines.shape[1]),
         )
-        slope = min(max(fit_scale(*copies) / fit_scale(*clean), 0.2), 2.0)
-        low, copy_low = (Reference.of(s.amax(1), y).quantile(0.05) for s, y in (clean, copies))
+        factor = torch.tensor([fit_scale(*copies) / fit_scale(*clean)]).clamp(0.2, 1)
         gate = _gate(held.cleanness, held.copy_cleanness.flatten(0, 1))
-        return cls(weights, torch.tensor([slope, low - slope * copy_low]), gate)
+        return cls(weights, factor, gate)
 
     def gate(self, cleanness: Tensor) -> Tensor:
         """The chance that each image is as clean as the training images, (images, 1)."""
         return torch.sigmoid(cleanness @ self.gate_line[:2, None] + self.gate_line[2])
 
-    def shares(self, cleanness: Tensor) -> Tensor:
-        """Each image's factors for the clean cosines, the robust cosine and a constant 1."""
-        gate = self.gate(cleanness)
-        return torch.cat([gate * self.weights, (1 - gate) * self.robust_line], 1)
-
 # %% ../../nbs/heads/experts.ipynb #6d9a31a4
 def embed(experts: Experts, mixture: Mixture, clean: Sequence[Tensor]) -> Tensor:
     """The embeddings of images, from their mean tiles."""
-    cleanness = experts.cleanness(clean)
-    shares = mixture.shares(cleanness)
+    gate = mixture.gate(experts.cleanness(clean))
+    shares = torch.cat([gate * mixture.weights, (1 - gate) * mixture.robust_weight], 1)
     parts = experts.unit_parts(experts.whiten(clean))
     weighted = [part * shares[:, [index]] for index, part in enumerate(parts)]
-    return torch.cat([*weighted, shares[:, -1:], mixture.gate(cleanness)], 1)
+    return torch.cat([*weighted, gate], 1)
 
 
 def mixed_scores(embeddings: Tensor, unit_parts: Sequence[Tensor]) -> Tensor:
     """Scores, (images, classes), against each family's (classes, dim) prototypes."""
-    return embeddings[:, :-2] @ torch.cat(list(unit_parts), 1).T + embeddings[:, -2:-1]
+    return embeddings[:, :-1] @ torch.cat(list(unit_parts), 1).T

@@ -60,7 +60,7 @@ class KDE:
 
 # %% ../../nbs/heads/kde.ipynb #1f8aa8ab
 def choose_bandwidth(points: Tensor, held_out: Tensor) -> float:
-    """The most likely of 33 bandwidths, from a hundredth of the points' spread to three times it."""
+    """The most likely of 33 bandwidths, from 0.01 to 3 times the points' spread."""
     spread = float(torch.cat([points, held_out]).var(0).mean().sqrt()) or 1.0
     candidates = (spread * torch.logspace(-2, 0.5, 33)).tolist()
     if not len(held_out):  # Scott's rule
@@ -74,7 +74,7 @@ def choose_bandwidth(points: Tensor, held_out: Tensor) -> float:
 # %% ../../nbs/heads/kde.ipynb #d2e80ebe
 def even_sample(labels: Tensor, limit: int = 10_000, seed: int = 0) -> Tensor:
     """Sorted positions of at most `limit` rows, taken from the classes in turn."""
-    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(int(seed)))
     turn = torch.empty_like(order)
     for label in labels.unique():
         own = labels[order] == label

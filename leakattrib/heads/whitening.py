@@ -54,7 +54,7 @@ class Whitener:
         return torch.linalg.solve_triangular(self.factor, centred.T, upper=False).T
 
     def discriminant(self, shift: Tensor) -> Tensor:
-        """The direction that best detects a shift of the features, with unit variance in a class."""
+        """The direction that best detects a shift, scaled to unit variance within a class."""
         direction = torch.cholesky_solve(shift[:, None], self.factor)[:, 0]
         return direction / (shift @ direction).sqrt().clamp_min(1e-12)
 

@@ -1,0 +1,23 @@
+website:
+  sidebar:
+    contents:
+      - text: First verdict
+        href: index.ipynb
+      - guide.md
+      - results.md
+      - section: Methods
+        contents: [tiles.ipynb, proto.ipynb, aim.ipynb]
+      - section: Data
+        contents: data/*
+      - section: Encoders
+        contents: encoders/*
+      - section: Signal leak
+        contents: leak/*
+      - section: Heads
+        contents: heads/*
+      - section: Core
+        contents: core/*
+      - section: Around the models
+        contents:
+          [cli.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
+      - developing.md

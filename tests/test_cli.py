@@ -1,0 +1,103 @@
+"""The commands, as a user runs them."""
+
+import io
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from conftest import write_toys
+from typer.testing import CliRunner
+
+from leakattrib import load
+from leakattrib.cli import app
+from leakattrib.testing import tiny_clip
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def saved(known, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "case.safetensors"
+    result = run("fit", known, "-o", path, "--encoder", tiny_clip(), "--effort", "fast")
+    assert result.exit_code == 0 and result.stdout == ""
+    assert "108 images of 3 classes: a (36), b (36), c (36)" in result.stderr
+    shutil.copytree(tiny_clip(), path.parent / "tiny-clip")
+    return path
+
+
+@pytest.fixture
+def model(saved, tmp_path):
+    return shutil.copytree(saved.parent, tmp_path / "case") / saved.name
+
+
+def test_attribute_keeps_data_on_stdout_and_names_bad_files(model, suspects, tmp_path):
+    (tmp_path / "broken.jpg").write_text("no image")
+    result = run("attribute", model, tmp_path / "broken.jpg", suspects)
+    table = pd.read_csv(io.StringIO(result.stdout))
+    assert result.exit_code == 3 and "broken.jpg" in result.stderr
+    assert table.verdict[0] == "error" and "".join(table.nearest[1:]) == "a" * 6 + "b" * 6 + "c" * 6
+
+
+def test_results_and_models_are_not_overwritten_unasked(model, known, suspects, tmp_path):
+    out = tmp_path / "out.jsonl"
+    out.write_text("earlier work")
+    for command in [
+        ("attribute", model, suspects),
+        ("fit", known),
+        ("enroll", model, "x", suspects),
+    ]:
+        result = run(*command, "-o", out)
+        assert result.exit_code == 1 and "--overwrite" in result.stderr
+    assert out.read_text() == "earlier work"
+    assert run("attribute", model, suspects, "-o", out, "--overwrite").exit_code == 0
+    assert pd.read_json(out, lines=True).nearest.tolist() == load(model).predict(suspects).tolist()
+
+
+def test_enroll_and_forget(model, tmp_path):
+    new = write_toys(tmp_path / "new", ["sana"], 5)
+    assert "Enrolled 5 images in sana" in run("enroll", model, "sana", new).stdout
+    assert "Nothing added" in run("enroll", model, "sana", new).stdout
+    assert "sana" in load(model).classes_
+    assert "--fitted" in run("forget", model, "a").stderr
+    assert run("forget", model, "sana").stdout == "The classes are now: a, b, c.\n"
+    assert run("forget", model, "a", "--fitted").exit_code == 0
+    assert list(load(model).classes_) == ["b", "c"]
+
+
+def test_mistakes_get_one_sentence(model, known, suspects, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    out = tmp_path / "new.safetensors"
+    for arguments, cause in [
+        (["fit", empty, "-o", out], "There are no images"),
+        (["fit", write_toys(tmp_path / "one", "a", 2), "-o", out], "at least two classes"),
+        (["fit", known / "a", "-o", out], "have no labels"),
+        (["fit", tmp_path / "absent", "-o", out], "does not exist"),
+        (["fit", known, "-o", tmp_path / "absent/m"], "Cannot write"),
+        (["fit", known, "-o", out, "--method", "x"], "There is no method"),
+        (["fit", known, "-o", out, "--effort", "x"], "effort must be"),
+        (["fit", known, "-o", out, "--encoder", empty], "has no open_clip_config.json"),
+        (["attribute", out, suspects], "There is no model file"),
+        (["attribute", suspects / "a/000.png", suspects], "not a leakattrib model"),
+        (["attribute", model, empty], "There are no images"),
+        (["attribute", model, suspects, "-o", tmp_path / "x.txt"], ".csv or .jsonl"),
+        (["attribute", model, suspects, "--reject-rate", "5"], "reject_rate must be"),
+        (["enroll", model, "unknown", suspects], "which is a verdict"),
+    ]:
+        result = run(*arguments)
+        assert result.exit_code == 1 and result.stdout == "" and not out.exists(), arguments
+        assert cause in result.stderr and result.stderr.count("\n") == 1, result.stderr
+
+
+def test_demo_says_what_it_is():
+    result = run("demo", "--effort", "fast", "--encoder", tiny_clip())
+    assert result.exit_code == 0 and "not for evidence" in result.stdout
+    assert result.stdout.count(".webp") == 36 and "of 36 held-out images" in result.stdout
+
+
+def test_help_does_not_import_torch():
+    code = "import sys, leakattrib.cli; assert not {'torch', 'pandas'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
