@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from sklearn.neighbors import KernelDensity
 from torchvision import transforms
 
 from leakattrib import load, read_dataset
+from leakattrib.core.inputs import Features
 from leakattrib.encoders.vae import DEFAULT_VAE
 from leakattrib.heads.kde import KDE
 from leakattrib.proto import ProtoLeakNet
@@ -77,6 +80,21 @@ def attribute(paths: list[str], table: pd.DataFrame) -> pd.DataFrame:
     return race(paths, stock_loops("open_clip L/14", prepare, stock.eval().encode_image), ours)
 
 
+def enrol(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Enrolment from features, after a fit on all the other classes."""
+    new = table.label == table.label.iloc[-1]
+    model = TileProto(verbose=False).fit(table[~new])
+    features, rows = model.extract(table[new]), []
+    for size in (1, 5, count):
+        # The class's images are repeated under new digests, to reach any size.
+        own = features.table.iloc[np.arange(size) % len(features)]
+        records = [replace(record, digest=f"{i:064x}") for i, record in enumerate(own.image)]
+        support = Features(own.assign(image=records))
+        rows.append({"images": size, "seconds": seconds(partial(model.enroll, "new", support))})
+        model.forget("new")
+    return pd.DataFrame(rows)
+
+
 def kde(size: int) -> pd.DataFrame:
     """Exact densities in 128 dimensions, against scikit-learn's default and its exact setting."""
     points, queries = np.random.default_rng(0).normal(size=(2, size, 128))
@@ -107,8 +125,8 @@ def main() -> None:
         "data", type=Path, help="Labelled images; the test split, if it has one."
     )
     arguments.add_argument("--model", type=Path, help="A model of that data, for `labels`.")
-    parts = ["vae", "attribute", "kde", "labels"]
-    arguments.add_argument("--parts", nargs="+", choices=parts, default=parts[:3])
+    parts = ["vae", "attribute", "enrol", "kde", "labels"]
+    arguments.add_argument("--parts", nargs="+", choices=parts, default=parts[:4])
     args = arguments.parse_args()
     if "labels" in args.parts and not args.model:
         arguments.error("`labels` needs --model")
@@ -121,6 +139,7 @@ def main() -> None:
     work = {
         "vae": lambda: vae(paths),
         "attribute": lambda: attribute(paths, table),
+        "enrol": lambda: enrol(table, args.limit or 1000),
         "kde": lambda: kde(625 * count),
         "labels": lambda: labels(args.model, shuffled[: 6 * count]),
     }

@@ -197,6 +197,6 @@ def demo(method: _Method = "tiles", effort: _Effort = None, encoder: _Encoder = 
         verdicts.verdict.eq("unknown").sum(),
     )
     typer.echo(
-        f"\nThe nearest class is right for {right} of {len(verdicts)} held-out images; "
-        f"{unknown} were called unknown."
+        f"\nThe nearest class is right for {right} of {len(verdicts)} held-out images, and "
+        f"the verdict is unknown for {unknown}."
     )

@@ -8,7 +8,7 @@ __all__ = ['EFFORTS', 'Effort', 'TileProto']
 # %% ../nbs/tiles.ipynb #422a080c
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,9 +17,9 @@ from torch import Tensor
 from .core.estimator import CHUNK, Attributor, chunks
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
-from .core.scoring import Rehearsal, Rules, calibrate_rehearsals
+from .core.scoring import Rehearsal, Rules, Scorer, calibrate_rehearsals
 from .data.splits import group_folds
-from .data.tiling import DegradedTiles, Tiles
+from .data.tiling import DegradedTiles, NativeTiles, StandardTiles
 from .data.views import View
 from .encoders.clip import CLIPEncoder
 from .encoders.extraction import Encoded, Record
@@ -46,38 +46,72 @@ class Effort:
 
     encoder: str
     taps: tuple[str, ...]
-    tiles: Tiles
+    native: int  # Tiles
+    standard: int
     copies: int
     copy_tiles: int
 
 
 # Saved models rely on these: a new recipe needs a new name, or a migration.
 EFFORTS = {
-    "fast": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), Tiles(0, 6), 2, 9),
-    "balanced": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), Tiles(16, 16), 4, 9),
-    "best": Effort("ViT-L-14", ("mean5", "mean9", "cls12"), Tiles(16, 16), 2, 9),
+    "fast": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), 0, 2, 2, 3),
+    "balanced": Effort("ViT-B-16", ("mean3", "mean5", "cls7"), 16, 4, 4, 3),
+    "best": Effort("ViT-L-14", ("mean5", "mean9", "cls12"), 16, 4, 2, 2),
 }
 
 # %% ../nbs/tiles.ipynb #09801095
 _FOLDS = 5
 _CALIBRATION_IMAGES = 2000
 _COPIES_A_CLASS = 100
+_POST_PROCESSED = "looks post-processed, so the evidence is weaker"
+_DISAGREE = "native and standard tiles disagree"
 _POOL = 12  # Images that each class lends to a rehearsal
 
 
 def _families(encoded: Encoded) -> Families:
-    """The tiles of each level, then the lattice."""
-    assert encoded.measures is not None
-    _, counts = encoded.places[:, 0].unique_consecutive(return_counts=True)
-    return [*encoded.values.split(counts.tolist()), encoded.measures]
+    """A view's tiles, then its lattice if it has one."""
+    if encoded.measures is None:
+        return [encoded.values]
+    textured = encoded.measures.any(1)  # a flat region gets no vote either
+    regions = encoded.measures[textured] if textured.any() else encoded.measures
+    return [encoded.values, regions]
 
 
 def _unpack(
     records: Sequence[Record], views: Sequence[View]
 ) -> tuple[list[Families], list[list[Families]]]:
     """Each image's families, and those of its copies."""
-    each = [[_families(record.views[view]) for view in views] for record in records]
-    return [own[0] for own in each], [own[1:] for own in each if own[1:]]
+    degraded = [view for view in views if isinstance(view, DegradedTiles)]
+    clean = [view for view in views if view not in degraded]
+    images: list[Families] = [
+        [f for view in clean for f in _families(r.views[view])] for r in records
+    ]
+    return images, [[_families(r.views[view]) for view in degraded] for r in records if degraded]
+
+# %% ../nbs/tiles.ipynb #bfd657f4
+def _accumulate(
+    records: Iterable[Record],
+    views: Sequence[View],
+    facts: Tensor,  # Each image's class, group and fold, (3, images)
+    kept: Tensor,  # Which images calibration will need
+    sizes: Tensor,
+) -> tuple[dict[int, Sums], Summary]:
+    """One pass over the images: each fold's sums, and a summary of the kept ones."""
+    sums: dict[int, Sums] = {}
+    summaries, example = [], None
+    parts = zip(chunks(records), facts.split(CHUNK, 1), kept.split(CHUNK), strict=True)
+    for chunk, (labels, _, folds), wanted in parts:
+        images, copies = _unpack(chunk, views)
+        example = example or images[0]  # all folds must sum about one origin
+        summaries.append(Summary.of(images, copies).take(wanted))
+        for fold in folds.unique().tolist():
+            own = (folds == fold).nonzero()[:, 0]
+            weights = (1 / sizes[labels[own]]).tolist()
+            sums[fold] = sums.get(fold) or Sums(len(sizes), example)
+            sums[fold].add(
+                [images[i] for i in own], [copies[i] for i in own], labels[own].tolist(), weights
+            )
+    return sums, Summary.join(summaries)
 
 # %% ../nbs/tiles.ipynb #04ca4d95
 class _FoldRules(Rules):
@@ -98,10 +132,11 @@ class _FoldRules(Rules):
 def _cross_fit(
     sums: dict[int, Sums],
     images: Summary,  # Those kept for calibration
-    rows: Tensor,  # Their class, group and fold, (3, images)
+    facts: Tensor,  # Their class, group and fold, (3, images)
     sizes: Tensor,
 ) -> tuple[Mixture, Calibration]:
-    labels, groups, folds = rows
+    """Fit the mixture and the calibration, scoring each fold by the experts of the others."""
+    labels, groups, folds = facts
     fits, evidence = {}, []
     for fold in folds[folds >= 0].unique().tolist():
         fits[fold] = Experts.fit([sums[other] for other in sums if other != fold])
@@ -166,40 +201,23 @@ class TileProto(Attributor):
     def _views(self, support: bool) -> list[View]:
         effort = self._effort
         copies = range(effort.copies if support else 0)
-        return [
-            effort.tiles,
-            *(DegradedTiles(effort.copy_tiles, n, int(self.seed)) for n in copies),
-        ]
+        native = [NativeTiles(effort.native)] if effort.native else []
+        degraded = [DegradedTiles(effort.copy_tiles, n, int(self.seed)) for n in copies]
+        return [*native, StandardTiles(effort.standard), *degraded]
 
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         labels, groups, sizes = data.labels, data.groups, data.labels.bincount()
         folds = torch.from_numpy(group_folds(labels, groups, _FOLDS, self.seed))
-        views = self._views(True)[: 1 + math.ceil(_COPIES_A_CLASS / int(sizes.min()))]
+        copy_count = math.ceil(_COPIES_A_CLASS / int(sizes.min()))
+        views = self._views(True)[: len(self._views(False)) + copy_count]
         kept = torch.zeros(len(labels), dtype=torch.bool)
         kept[even_sample(labels, _CALIBRATION_IMAGES, self.seed)] = True
         order = folds.argsort(stable=True)
-        records = chunks(self._read(data.table.iloc[order.numpy()], views))
-
-        sums: dict[int, Sums] = {}
-        summaries, example = [], None
-        for chunk, rows in zip(records, order.split(CHUNK), strict=True):
-            images, copies = _unpack(chunk, views)
-            example = example or images[0]
-            summaries.append(Summary.of(images, copies).take(kept[rows]))
-            for fold in folds[rows].unique().tolist():
-                own = (folds[rows] == fold).nonzero()[:, 0]
-                truth = labels[rows[own]]
-                sums[fold] = sums.get(fold) or Sums(len(sizes), example)
-                sums[fold].add(
-                    [images[i] for i in own],
-                    [copies[i] for i in own],
-                    truth.tolist(),
-                    (1 / sizes[truth]).tolist(),
-                )
-
+        records = self._read(data.table.iloc[order.numpy()], views)
+        facts, kept = torch.stack([labels, groups, folds])[:, order], kept[order]
+        sums, images = _accumulate(records, views, facts, kept, sizes)
         self.experts_, means = Experts.fit(list(sums.values()))
-        facts = torch.stack([labels, groups, folds])[:, order[kept[order]]]
-        self.mixture_, calibration = _cross_fit(sums, Summary.join(summaries), facts, sizes)
+        self.mixture_, calibration = _cross_fit(sums, images, facts[:, kept], sizes)
         return means[:, None], calibration
 
     def _embed(self, records: Sequence[Record]) -> Tensor:
@@ -212,9 +230,17 @@ class TileProto(Attributor):
     def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
         return mixed_scores(embeddings, self.experts_.unit_parts(prototypes[:, 0]))
 
-    def _doubts(self, records: Sequence[Record], embeddings: Tensor) -> list[list[str]]:
-        doubt = "looks post-processed, so the evidence is weaker"
-        return [[doubt] if gate < 0.5 else [] for gate in embeddings[:, -1]]
+    def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
+        votes = []
+        for level, weight in enumerate(self.mixture_.weights[:-1]):
+            alone = torch.zeros_like(embeddings)
+            own, whole = (self.experts_.parts(x[:, :-1])[level] for x in (alone, embeddings))
+            own.copy_(whole / weight)
+            votes.append(scorer(alone).logits.argmax(1))
+        return [
+            [_POST_PROCESSED] if gate < 0.5 else [_DISAGREE] if split else []
+            for gate, split in zip(embeddings[:, -1], votes[0] != votes[-1], strict=True)
+        ]
 
     def _state(self) -> dict[str, Tensor]:
         whiteners = {str(i): whitener.pack() for i, whitener in enumerate(self.experts_.whiteners)}

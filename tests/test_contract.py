@@ -7,6 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from conftest import tiny, write_toys
+from diskcache import Cache
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from PIL import Image
@@ -186,6 +187,15 @@ def test_scikit_learn_tools(method, known):
     assert cross_val_score(model, table, groups=table.group, cv=GroupKFold(2)).min() > 0.7
     search = GridSearchCV(model, {"seed": np.arange(1)}, scoring="roc_auc_ovr", cv=2, refit=False)
     assert search.fit(model.extract(table), table.label).best_score_ > 0.85
+
+
+def test_bulk_attribution_does_not_fill_the_cache(known, tmp_path):
+    model = tiny("univfd").fit(known).set_params(cache=tmp_path)
+    with patch("leakattrib.core.estimator._BULK", 3):
+        model.attribute(toy_images("a", 4, seed=1)[0])
+        assert not len(Cache(tmp_path))
+        model.attribute(toy_images("a", 3, seed=1)[0])
+        assert len(Cache(tmp_path))
 
 
 def test_fit_leaves_out_the_test_split_and_its_copies(tmp_path, capsys):

@@ -30,6 +30,7 @@ from leakattrib.core.inputs import (
     Label,
     TrainingSet,
     check_label,
+    check_spelling,
     choose_training_set,
     labelled_table_of,
     readable,
@@ -97,8 +98,8 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
     def _embed_support(self, records: Sequence[Record], embeddings: Tensor) -> Tensor:
         return embeddings
 
-    def _doubts(self, records: Sequence[Record], embeddings: Tensor) -> list[list[str]]:
-        return [[] for _ in records]
+    def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
+        return [[] for _ in embeddings]
 
     @property
     def _runtime(self) -> Runtime:
@@ -211,7 +212,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
             verdicts: Iterator[dict[str, Any]] = iter(())
             if sound := [record for record in chunk if not refusal(record)]:
                 embeddings = self._embed(sound)
-                verdicts = iter(judge(sound, scorer(embeddings), self._doubts(sound, embeddings)))
+                verdicts = iter(judge(sound, scorer(embeddings), self._doubts(embeddings, scorer)))
             rows += [{"sha256": r.sha256, **(refusal(r) or next(verdicts))} for r in chunk]
         return verdict_table(rows).assign(path=table.path)
 
@@ -223,6 +224,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         """Learn a class from any number of images, without retraining."""
         scorer, table = self._scorer(), table_of(X)
         name, owners = self.roster_.spelled(check_label(name)), self.roster_.owners()
+        check_spelling([*self.roster_.classes, name])
         digests: list[str] = []
         embedded, supports = [], []
         for chunk in chunks(self._read(table, self._views(True)), 128):

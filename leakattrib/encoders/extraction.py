@@ -131,7 +131,7 @@ class Extractor:
             complete = source.error or source.views.keys() >= set(self.views)
             if source.recipe != self.encoder.recipe or not complete:
                 raise InputError(
-                    "These features were extracted with other weights or settings, or not for fitting."
+                    "These features are from other weights or settings, or are not for fitting."
                 )
             return source, {}
         record = Record(recipe=self.encoder.recipe)

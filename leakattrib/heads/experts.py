@@ -21,7 +21,7 @@ from .whitening import Moments, Unfitted, Whitener, fit_whitener
 # %% ../../nbs/heads/experts.ipynb #9d2dbd9d
 Families = Sequence[Tensor]
 
-_TILE_WEIGHT, _SHRINKAGE = 0.3, 0.1
+_TILE_WEIGHT, _SHRINKAGE = 0.3, 0.2
 _CLEAN_SHARE = 1 / 3  # Of an image's weight in the robust expert; its copies share the rest
 
 
