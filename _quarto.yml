@@ -3,6 +3,9 @@ format:
   html:
     theme: default  # cosmo, flatly and others load Google Fonts
     toc: true
+    code-overflow: wrap
+    grid:
+      body-width: 1000px
     html-math-method: mathml  # the default loads MathJax from a CDN
 
 website:

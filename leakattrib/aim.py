@@ -93,11 +93,11 @@ class AIMNet(Attributor):
             raise InputError(f"integration must be aim, rine or univfd, not {self.integration!r}.")
         return CLIPEncoder(self.encoder, [_TAPS[self.integration]], runtime)
 
-    def _views(self, support: bool) -> list[View]:
+    def _views(self, shots: int | None = None) -> list[View]:
         return [CentreCrop(224, resize=self.integration == "aim")]
 
     def _tokens(self, records: Sequence[Record], blocks: int) -> Tensor:
-        [view] = self._views(False)
+        [view] = self._views()
         return torch.cat([record.views[view].values for record in records]).unflatten(
             1, (blocks, -1)
         )
@@ -139,7 +139,7 @@ class AIMNet(Attributor):
 
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         blocks = len(self._encoder(self._runtime).taps)
-        records = self._read(data.table, self._views(True))
+        records = self._read(data.table, self._views())
         tokens = torch.cat([self._tokens(chunk, blocks) for chunk in chunks(records)])
         labels, groups = data.labels, data.groups
         seen, held = map(torch.from_numpy, hold_out(labels, groups, [2], self.seed))
@@ -175,7 +175,7 @@ class AIMNet(Attributor):
         network, table, counts = self.network_, table_of(X), []
         if not isinstance(aim := network.body, AIM):
             raise InputError("UnivFD uses only the final embedding, so it weighs no blocks.")
-        for chunk in chunks(self._read(table, self._views(False), query=True)):
+        for chunk in chunks(self._read(table, self._views(), query=True)):
             tokens = network.standardise(self._tokens(chunk, len(network.mean)))
             counts.append(block_counts(aim.weights(aim.f1(tokens))).long())
         blocks = pd.RangeIndex(1, len(network.mean) + 1, name="block")

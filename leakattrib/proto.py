@@ -119,7 +119,7 @@ class ProtoLeakNet(Attributor):
     def _encoder(self, runtime: Runtime) -> VAEEncoder:
         return VAEEncoder(self.encoder, runtime)
 
-    def _views(self, support: bool) -> list[View]:
+    def _views(self, shots: int | None = None) -> list[View]:
         return [CentreCrop(self.size)]
 
     def _latents(self, records: Sequence[Record]) -> Tensor:
@@ -180,7 +180,7 @@ class ProtoLeakNet(Attributor):
 
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         labels, groups = data.labels, data.groups
-        records = self._read(data.table, self._views(True))
+        records = self._read(data.table, self._views())
         latents = torch.cat([self._latents(chunk) for chunk in chunks(records)])
         tenths = [1, 1 if len(labels) >= 500 else 2]
         parts = [torch.from_numpy(rows) for rows in hold_out(labels, groups, tenths, self.seed)]

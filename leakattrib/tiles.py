@@ -198,9 +198,9 @@ class TileProto(Attributor):
     def _encoder(self, runtime: Runtime) -> CLIPEncoder:
         return CLIPEncoder(self.encoder or self._effort.encoder, self._effort.taps, runtime)
 
-    def _views(self, support: bool) -> list[View]:
+    def _views(self, shots: int | None = None) -> list[View]:
         effort = self._effort
-        copies = range(effort.copies if support else 0)
+        copies = range(min(effort.copies, math.ceil(_COPIES_A_CLASS / shots)) if shots else 0)
         native = [NativeTiles(effort.native)] if effort.native else []
         degraded = [DegradedTiles(effort.copy_tiles, n, int(self.seed)) for n in copies]
         return [*native, StandardTiles(effort.standard), *degraded]
@@ -208,8 +208,7 @@ class TileProto(Attributor):
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         labels, groups, sizes = data.labels, data.groups, data.labels.bincount()
         folds = torch.from_numpy(group_folds(labels, groups, _FOLDS, self.seed))
-        copy_count = math.ceil(_COPIES_A_CLASS / int(sizes.min()))
-        views = self._views(True)[: len(self._views(False)) + copy_count]
+        views = self._views(int(sizes.min()))
         kept = torch.zeros(len(labels), dtype=torch.bool)
         kept[even_sample(labels, _CALIBRATION_IMAGES, self.seed)] = True
         order = folds.argsort(stable=True)
@@ -221,11 +220,11 @@ class TileProto(Attributor):
         return means[:, None], calibration
 
     def _embed(self, records: Sequence[Record]) -> Tensor:
-        images = Summary.of(*_unpack(records, self._views(False)))
+        images = Summary.of(*_unpack(records, self._views()))
         return embed(self.experts_, self.mixture_, images.clean)
 
-    def _embed_support(self, records: Sequence[Record], embeddings: Tensor) -> Tensor:
-        return self.experts_.support(Summary.of(*_unpack(records, self._views(True))))
+    def _embed_support(self, records: Sequence[Record], embeddings: Tensor, shots: int) -> Tensor:
+        return self.experts_.support(Summary.of(*_unpack(records, self._views(shots))))
 
     def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
         return mixed_scores(embeddings, self.experts_.unit_parts(prototypes[:, 0]))

@@ -81,7 +81,8 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
     def _encoder(self, runtime: Runtime) -> Encoder: ...
 
     @abstractmethod
-    def _views(self, support: bool) -> Sequence[View]: ...
+    def _views(self, shots: int | None = None) -> Sequence[View]:
+        """The views of a query, or of images that teach a class of `shots` images."""
 
     @abstractmethod
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]: ...
@@ -95,7 +96,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
     @abstractmethod
     def _restore(self, state: dict[str, Tensor]) -> None: ...
 
-    def _embed_support(self, records: Sequence[Record], embeddings: Tensor) -> Tensor:
+    def _embed_support(self, records: Sequence[Record], embeddings: Tensor, shots: int) -> Tensor:
         return embeddings
 
     def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
@@ -127,7 +128,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
 
     def _embeddings(self, X: Images) -> Iterator[Tensor]:
         check_is_fitted(self)
-        return map(self._embed, chunks(self._read(table_of(X), self._views(False), query=True)))
+        return map(self._embed, chunks(self._read(table_of(X), self._views(), query=True)))
 
     def _score(self, X: Images) -> Scores:
         parts = map(self._scorer(), self._embeddings(X))
@@ -149,7 +150,9 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
     ) -> Features:
         """Frozen features, which `fit`, `enroll` and every query accept in place of images."""
         table = table_of(X)
-        records = self._records(images_of(table), self._views(for_fitting), query=False)
+        records = self._records(
+            images_of(table), self._views(1 if for_fitting else None), query=False
+        )
         return Features(table.assign(image=list(records)))
 
     def fit(
@@ -208,7 +211,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         scorer, table = self._scorer(), table_of(X)
         judge = Judge(self.roster_, self.calibration_.reference, self.sides_, reject_rate)
         rows = []
-        for chunk in chunks(self._records(images_of(table), self._views(False), query=True)):
+        for chunk in chunks(self._records(images_of(table), self._views(), query=True)):
             verdicts: Iterator[dict[str, Any]] = iter(())
             if sound := [record for record in chunk if not refusal(record)]:
                 embeddings = self._embed(sound)
@@ -227,13 +230,13 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
         check_spelling([*self.roster_.classes, name])
         digests: list[str] = []
         embedded, supports = [], []
-        for chunk in chunks(self._read(table, self._views(True)), 128):
+        for chunk in chunks(self._read(table, self._views(len(table))), 128):
             for record in chunk:
                 if problem := record.obstacle or _taken(record, name, owners):
                     raise InputError(f"Cannot enrol {table.path[len(digests)]}: {problem}.")
                 digests.append(record.digest)
             embedded.append(self._embed(chunk))
-            supports.append(self._embed_support(chunk, embedded[-1]))
+            supports.append(self._embed_support(chunk, embedded[-1], len(table)))
         distinct, first = np.unique(digests, return_index=True)
         embeddings, support = torch.cat(embedded)[first], torch.cat(supports)[first]
         nearest = nearest_class(scorer, embeddings, name)
@@ -267,7 +270,7 @@ class Attributor(ClassifierMixin, BaseEstimator, Rules, ABC):
             params["encoder"] = {"folder": folder.resolve().name}
         facts, roster = self.roster_.state()
         facts |= {"method": self.method, "params": params, "encoder": self.recipe_}
-        facts |= {"preprocessing": list(map(repr, self._views(False))), "sides": self.sides_}
+        facts |= {"preprocessing": list(map(repr, self._views())), "sides": self.sides_}
         tensors = {"prototypes": self.prototypes_, **prefixed("roster", roster)}
         tensors |= prefixed("calibration", self.calibration_.tensors())
         write_model(path, facts, tensors | prefixed("method", self._state()))
