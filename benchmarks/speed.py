@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -77,11 +78,14 @@ def attribute(paths: list[str], table: pd.DataFrame) -> pd.DataFrame:
     for effort in ("fast", "balanced", "best"):
         model = TileProto(effort, device="cpu", verbose=False).fit(train)
         ours[f"TileProto, {effort}"] = model.set_params(cache=False).attribute
+        if effort == "balanced":
+            ours["TileProto, balanced, fp32"] = copy(model).set_params(precision="fp32").attribute
     return race(paths, stock_loops("open_clip L/14", prepare, stock.eval().encode_image), ours)
 
 
 def enrol(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Enrolment from features, after a fit on all the other classes."""
+    """Enrolment from features, after a fit on up to 16 other classes."""
+    table = table[table.label.isin(table.label.unique()[:17])]
     new = table.label == table.label.iloc[-1]
     model = TileProto(verbose=False).fit(table[~new])
     features, rows = model.extract(table[new]), []
