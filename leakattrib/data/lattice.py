@@ -45,7 +45,7 @@ def _fold(plane: _Planes, period: int, floor: float) -> _Planes:
 
 def _halve(plane: _Planes) -> _Planes:
     rows = plane[::2] + plane[1::2]
-    return (rows[:, ::2] + rows[:, 1::2]) / 4
+    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)
 
 # %% ../../nbs/data/lattice.ipynb #9b108abc
 def lattice(image: Image.Image) -> NDArray[np.float32]:
