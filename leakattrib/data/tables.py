@@ -116,6 +116,14 @@ def _stem_groups(table: pd.DataFrame) -> pd.Series:
     return names.mask(held_out(table), "held out/" + names)
 
 
+def _unpaired(source: Any) -> tuple[Source, ArrayLike | None]:
+    """The two halves of `(images, labels)`; any other source comes back with no labels."""
+    two = isinstance(source, tuple) and len(source) == 2
+    if two and not (_is_one_image(source[1]) or isinstance(source[1], str)):
+        return source
+    return source, None
+
+
 def _column(values: ArrayLike, name: str, table: pd.DataFrame) -> list[Any]:
     column = np.asarray(values, object)
     if column.shape != (len(table),):
@@ -129,9 +137,8 @@ def label_images(
     groups: ArrayLike | None = None,  # Likewise
 ) -> pd.DataFrame:
     """`list_images`, with a `label` and a `group` for every row. Nothing is decoded."""
-    pair: Any = source if isinstance(source, tuple) and len(source) == 2 else (None, "")
-    if labels is None and not (_is_one_image(pair[1]) or isinstance(pair[1], str)):
-        source, labels = pair
+    if labels is None:
+        source, labels = _unpaired(source)
     on_disk = isinstance(source, str | os.PathLike)
     if on_disk and not Path(str(source)).expanduser().exists():
         raise InputError(f"{source} does not exist.")

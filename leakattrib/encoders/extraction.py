@@ -33,8 +33,7 @@ class Encoder(Protocol):
     """A frozen network from uint8 squares (n, side, side, 3) to features (n, ...)."""
 
     runtime: Runtime
-    weights: str  # SHA-256 of its weights
-    recipe: str  # The weights, and every setting but precision that changes the features
+    recipe: str  # Its weights' digest, and each setting but precision that changes the features
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Encode a batch; the result is on the CPU."""
