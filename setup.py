@@ -20,7 +20,7 @@ setup(
     license_expression=cfg["license"],
     python_requires=f">={cfg['min_python']}",
     packages=find_packages(include=[package, f"{package}.*"]),
-    package_data={package: ["py.typed", "sample/*", "sample/*/*"]},
+    package_data={package: ["py.typed", "sample/*", "sample/*/*", "catalogue/*"]},
     include_package_data=False,
     install_requires=cfg["requirements"].split(),
     extras_require={"dev": cfg["dev_requirements"].split()},

@@ -1,71 +1,52 @@
-"""Closed-set and open-set accuracy on a set with a train and test split and a real class."""
+"""The three methods on a set with a train and test split and a real class."""
 
-from functools import partial
 from pathlib import Path
 
-import pandas as pd
-from common import figure, folder, mean, open_set, parser, show, step
+from common import folder, measured, parser
 
-from leakattrib import metrics, read_dataset
-from leakattrib.registry import create
+from leakattrib.data.tables import label_images
+from leakattrib.evaluation import papers
+from leakattrib.evaluation.closed import closed_figures, closed_set, robustness
+from leakattrib.evaluation.clusters import clusters
+from leakattrib.evaluation.open import open_set
+from leakattrib.evaluation.results import Result
+from leakattrib.evaluation.study import Study
 
-
-def measure(method: str, known: pd.DataFrame, unseen: pd.DataFrame, save: Path) -> pd.DataFrame:
-    """Fit on the training split, and score the test split and the unseen generators."""
-    model = create(method).fit(known[known.split == "train"])
-    model.save(save)
-    rows = pd.concat([known[known.split == "test"].assign(known=True), unseen.assign(known=False)])
-    rows = rows[["path", "label", "group", "known"]].reset_index(drop=True)
-    probabilities = pd.DataFrame(model.predict_proba(rows), columns=model.classes_)
-    rows["familiarity"] = model.score_samples(rows)
-    rows["rejected"] = model.calibration_.reference.p_values(rows.familiarity) <= 0.05
-    rows["predicted"] = probabilities.idxmax(axis=1)
-    return rows.join(probabilities.add_prefix("p:"))
+USUAL = ["closed", "open"]
 
 
-def report(rows: pd.DataFrame) -> dict[str, str]:
-    """One method's column of figures."""
-    known, unknown = rows[rows.known], rows[~rows.known]
-    columns = list(rows.filter(like="p:"))
-    classes = [name.removeprefix("p:") for name in columns]
-    return {
-        "Top-1": mean(known, known.predicted == known.label),
-        "Balanced accuracy": figure(
-            known, lambda r: metrics.balanced_accuracy(r.label, r.predicted)
-        ),
-        "Macro AUC": figure(known, lambda r: metrics.macro_auc(r.label, r[columns], classes)),
-        "Open-set AUROC": open_set(rows),
-        "EER": open_set(rows, metrics.eer),
-        "OVL": open_set(rows, metrics.ovl),
-        "FPR@95": open_set(rows, metrics.fpr_at_95),
-        "Unknowns caught": mean(unknown, unknown.rejected),
-        "Known images rejected": mean(known, known.rejected),
-    }
+def rare(study: Study, shots: int) -> Result:
+    """Each class in turn cut to a few training images; the figures are of that class alone."""
+    _, train, test, _ = next(study.splits())
+    parts = []
+    for name, own in train.groupby("label"):
+        fitted = study.fitted(train.drop(own.sort_values("digest").index[shots:]))
+        parts.append(study.predict(fitted, test[test.label == name]).assign(condition="rare"))
+    return study.result("rare", parts, closed_figures, {"shots": shots})
 
 
 def main() -> None:
     """Run the benchmark."""
+    parts = {
+        "closed": lambda: closed_set(study),
+        "open": lambda: open_set(study, args.unseen),
+        "no-real": lambda: open_set(study, args.unseen, hold_out=["real"]),
+        "robust": lambda: robustness(study, sweep=[]),
+        "clusters": lambda: clusters(study),
+        "scorers": lambda: papers.scorers(study.using("proto"), args.unseen),
+        "ablations": lambda: papers.ablations(study, args.unseen),
+        "rare": lambda: rare(study.using("tiles"), shots=1),
+    }
     arguments = parser(__doc__, "Images for each class and split.")
     arguments.add_argument("data", type=Path, help="The set of known classes.")
     arguments.add_argument("unseen", type=Path, help="Images of other generators.")
-    arguments.add_argument(
-        "--methods",
-        nargs="+",
-        default=["proto", "proto-no-real"],
-        help="Method names; with -no-real, the real class is left out.",
-    )
+    arguments.add_argument("--parts", nargs="+", choices=parts, default=USUAL)
     args = arguments.parse_args()
     out = folder(args, args.data.name)
-    known = read_dataset(args.data).groupby(["label", "split"]).head(args.limit or 10**9)
-    unseen = read_dataset(args.unseen).groupby("label").head(args.limit or 10**9)
-    unseen = unseen.assign(group="unseen/" + unseen.path)
-    results = {}
-    for name in args.methods:
-        method = name.removesuffix("-no-real")
-        rows = known if method == name else known[known.label != "real"]
-        work = partial(measure, method, rows, unseen, out / f"{name}.safetensors")
-        results[name] = report(step(out / f"{name}.csv", work))
-    show(results)
+    table = label_images(args.data).groupby(["label", "split"]).head(args.limit or 10**9)
+    study = Study(table, ["tiles", "aim", "proto"])
+    for name in args.parts:
+        print(measured(out / f"{name}.json", parts[name]), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the benchmarks share: arguments, resuming, and figures with intervals."""
+"""What the benchmarks share: arguments, resuming and printing."""
 
 import argparse
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from leakattrib.core.files import replacing
-from leakattrib.metrics import auroc, bootstrap_interval
+from leakattrib.evaluation.results import Result
 
 
 def parser(description: str, limit: str) -> argparse.ArgumentParser:
@@ -35,28 +35,19 @@ def folder(args: argparse.Namespace, name: str) -> Path:
 def step(file: Path, work: Callable[..., pd.DataFrame], *args: object) -> pd.DataFrame:
     """The table in `file`, made by `work(*args)` unless an earlier run finished it."""
     if not file.exists():
-        start = time.perf_counter()
         table = work(*args)
         with replacing(file) as draft:
             table.to_csv(draft, index=False)
-        print(f"{file.stem}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
     return pd.read_csv(file)
 
 
-def figure(rows: pd.DataFrame, statistic: Callable[[pd.DataFrame], float]) -> str:
-    """A percentage with its 95% interval, from a bootstrap over the rows' groups."""
-    low, high = bootstrap_interval(lambda picked: statistic(rows.iloc[picked]), rows.group, 500)
-    return f"{100 * statistic(rows):.1f} ({100 * low:.1f} to {100 * high:.1f})"
-
-
-def mean(rows: pd.DataFrame, values: pd.Series) -> str:
-    """`figure` for the mean of a column."""
-    return figure(pd.DataFrame({"group": rows.group, "x": values}), lambda part: part.x.mean())
-
-
-def open_set(rows: pd.DataFrame, metric: Callable[..., float] = auroc) -> str:
-    """`figure` for an open-set metric of the `familiarity` of `known` rows against the rest."""
-    return figure(rows, lambda r: metric(r.familiarity[r.known], r.familiarity[~r.known]))
+def measured(file: Path, work: Callable[[], Result]) -> Result:
+    """The result in `file`, made by `work` unless an earlier run finished it."""
+    if not file.exists():
+        start = time.perf_counter()
+        work().save(file)
+        print(f"{file.stem}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    return Result.load(file)
 
 
 def show(columns: dict[str, dict[str, str]]) -> None:

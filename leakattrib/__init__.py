@@ -3,10 +3,16 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `import leakattrib` does not load torch.
-_HOMES = {"load": "registry", "read_dataset": "data.tables", "InputError": "errors"}
+_HOMES = {
+    "load": "registry",
+    "read_dataset": "data.tables",
+    "audit": "data.audit",
+    "evaluate": "evaluation.protocols",
+    "InputError": "errors",
+}
 __all__ = list(_HOMES)
 
 

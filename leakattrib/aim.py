@@ -15,8 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .core.estimator import Attributor, chunks
+from .core.estimator import Attributor
 from .core.inputs import Images, TrainingSet, table_of
+from .core.reading import chunks
 from .core.scoring import Rehearsal, calibrate_rehearsals
 from .core.training import Plan, seeded, train
 from .data.splits import hold_out
@@ -81,12 +82,14 @@ class AIMNet(Attributor):
         precision: str = "auto",
         cache: bool | str | os.PathLike[str] = True,
         verbose: bool = True,
+        level: bool = True,
+        trial: bool = True,
     ) -> None:
         self.encoder, self.integration = encoder, integration
         self.width, self.dropout, self.alpha = width, dropout, alpha
         self.epochs, self.batch_size, self.rate = epochs, batch_size, rate
         self.seed, self.device, self.precision = seed, device, precision
-        self.cache, self.verbose = cache, verbose
+        self.cache, self.verbose, self.level, self.trial = cache, verbose, level, trial
 
     def _encoder(self, runtime: Runtime) -> CLIPEncoder:
         if self.integration not in _TAPS:

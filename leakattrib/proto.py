@@ -13,9 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .core.estimator import Attributor, chunks
+from .core.estimator import Attributor
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
+from .core.reading import chunks
 from .core.scoring import Rehearsal, calibrate_rehearsals
 from .core.training import Plan, seeded, train
 from .data.splits import hold_out
@@ -106,6 +107,8 @@ class ProtoLeakNet(Attributor):
         precision: str = "auto",
         cache: bool | str | os.PathLike[str] = True,
         verbose: bool = True,
+        level: bool = True,
+        trial: bool = True,
     ) -> None:
         self.encoder, self.size = encoder, size
         self.steps, self.schedule, self.noise = steps, schedule, noise
@@ -114,7 +117,7 @@ class ProtoLeakNet(Attributor):
         self.attention, self.gate, self.prototypes = attention, gate, prototypes
         self.texture, self.epochs, self.batch_size, self.rate = texture, epochs, batch_size, rate
         self.seed, self.device, self.precision = seed, device, precision
-        self.cache, self.verbose = cache, verbose
+        self.cache, self.verbose, self.level, self.trial = cache, verbose, level, trial
 
     def _encoder(self, runtime: Runtime) -> VAEEncoder:
         return VAEEncoder(self.encoder, runtime)
@@ -231,6 +234,9 @@ class ProtoLeakNet(Attributor):
         cosines = cosine_scores(embeddings[:, self.dim :], prototypes[:, 0, self.dim :])
         own = self.head_(embeddings[:, : self.dim], prototypes[..., : self.dim])
         return own + self.texture_scale_ * cosines
+
+    def _directions(self, embeddings: Tensor) -> Tensor:
+        return embeddings[:, self.dim :]  # the texture, which training has not shaped
 
     def _familiarity(
         self, embeddings: Tensor, best: Tensor, supports: Sequence[Tensor], without: Collection[int]

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .core.estimator import CHUNK, Attributor, chunks
+from .core.estimator import Attributor
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
+from .core.reading import CHUNK, chunks
 from .core.scoring import Rehearsal, Rules, Scorer, calibrate_rehearsals
 from .data.splits import group_folds
 from .data.tiling import DegradedTiles, NativeTiles, StandardTiles
@@ -60,7 +61,6 @@ EFFORTS = {
 }
 
 # %% ../nbs/tiles.ipynb #09801095
-_FOLDS = 5
 _CALIBRATION_IMAGES = 2000
 _COPIES_A_CLASS = 100
 _POST_PROCESSED = "looks post-processed, so the evidence is weaker"
@@ -114,9 +114,14 @@ def _accumulate(
     return sums, Summary.join(summaries)
 
 # %% ../nbs/tiles.ipynb #04ca4d95
-class _FoldRules(Rules):
+class _TileRules(Rules):
     closed_form = True
 
+    def _directions(self, embeddings: Tensor) -> Tensor:
+        return embeddings[:, :-2]  # without the length and the gate
+
+
+class _FoldRules(_TileRules):
     def __init__(self, experts: Experts, unfitted: dict[int, list[Unfitted]]) -> None:
         self.experts, self.unfitted = experts, unfitted
 
@@ -126,7 +131,22 @@ class _FoldRules(Rules):
         return torch.cat([unfitted(mean) for unfitted, mean in pairs])[None]
 
     def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
-        return mixed_scores(embeddings, [prototypes[:, 0]])
+        return mixed_scores(embeddings, self.experts.parts(prototypes[:, 0]))
+
+
+def _as_strangers(
+    experts: Experts, mixture: Mixture, means: Tensor, images: Summary, labels: Tensor
+) -> Tensor | None:
+    """Each image's scores with its own class taken out, of the answers and of the centre."""
+    if len(means) < 3:
+        return None
+    shifts = means / (len(means) - 1)
+    embeddings = embed(experts, mixture, images.clean, shifts[labels])
+    scores = torch.empty(len(labels), len(means))
+    for label in labels.unique():
+        own = labels == label
+        scores[own] = mixed_scores(embeddings[own], experts.unit_parts(means + shifts[label]))
+    return scores.scatter(1, labels[:, None], -torch.inf)
 
 
 def _cross_fit(
@@ -164,16 +184,16 @@ def _cross_fit(
                 Sample(embeddings, labels[held], groups[held]),
                 mixed_scores(embeddings, experts.unit_parts(means)),
                 Sample(experts.support(images.take(pool)), labels[pool], groups[pool]),
+                _as_strangers(experts, mixture, means, images.take(held), labels[held]),
             )
         )
     return mixture, calibrate_rehearsals(rehearsals, sizes)
 
 # %% ../nbs/tiles.ipynb #3ea91ccb
-class TileProto(Attributor):
+class TileProto(_TileRules, Attributor):
     """Whitened prototypes of CLIP tile features."""
 
     method = "tiles"
-    closed_form = True
 
     def __init__(
         self,
@@ -184,10 +204,11 @@ class TileProto(Attributor):
         precision: str = "auto",
         cache: bool | str | os.PathLike[str] = True,
         verbose: bool = True,
+        level: bool = True,
     ) -> None:
         self.effort, self.encoder, self.seed = effort, encoder, seed
         self.device, self.precision = device, precision
-        self.cache, self.verbose = cache, verbose
+        self.cache, self.verbose, self.level = cache, verbose, level
 
     @property
     def _effort(self) -> Effort:
@@ -207,7 +228,8 @@ class TileProto(Attributor):
 
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
         labels, groups, sizes = data.labels, data.groups, data.labels.bincount()
-        folds = torch.from_numpy(group_folds(labels, groups, _FOLDS, self.seed))
+        count = 10 if len(labels) <= 500 else 5
+        folds = torch.from_numpy(group_folds(labels, groups, count, self.seed))
         views = self._views(int(sizes.min()))
         kept = torch.zeros(len(labels), dtype=torch.bool)
         kept[even_sample(labels, _CALIBRATION_IMAGES, self.seed)] = True
@@ -233,7 +255,7 @@ class TileProto(Attributor):
         votes = []
         for level, weight in enumerate(self.mixture_.weights[:-1]):
             alone = torch.zeros_like(embeddings)
-            own, whole = (self.experts_.parts(x[:, :-1])[level] for x in (alone, embeddings))
+            own, whole = (self.experts_.parts(x[:, :-2])[level] for x in (alone, embeddings))
             own.copy_(whole / weight)
             votes.append(scorer(alone).logits.argmax(1))
         return [

@@ -17,7 +17,11 @@ website:
         contents: heads/*
       - section: Core
         contents: core/*
+      - section: Evaluation
+        contents: evaluation/*
+      - section: Command line
+        contents: [cli.ipynb, commands/options.ipynb, commands/casework.ipynb, commands/research.ipynb]
       - section: Around the models
         contents:
-          [cli.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
+          [fetch.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
       - developing.md

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from leakattrib.cli import app
 from leakattrib.registry import create
 from leakattrib.testing import tiny_clip, tiny_vae, toy_images
 
@@ -14,11 +16,16 @@ def private_cache(tmp_path_factory):
         yield
 
 
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
 def tiny(method, **params):
     """The method with a tiny random encoder."""
     if method == "proto":
         own = {"encoder": tiny_vae(), "size": 64, "backbone": "test_resnet", "pretrained": False}
         own |= {"window": 6, "swap": 0, "dim": 16, "epochs": 8, "rate": 0.01}
+        own |= {"trial": False}
     elif method == "tiles":
         own = {"encoder": tiny_clip()}
     else:

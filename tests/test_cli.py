@@ -7,16 +7,10 @@ import sys
 
 import pandas as pd
 import pytest
-from conftest import write_toys
-from typer.testing import CliRunner
+from conftest import run, write_toys
 
 from leakattrib import load
-from leakattrib.cli import app
 from leakattrib.testing import tiny_clip
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +60,23 @@ def test_enroll_and_forget(model, tmp_path):
     assert run("forget", model, "sana").stdout == "The classes are now: a, b, c.\n"
     assert run("forget", model, "a", "--fitted").exit_code == 0
     assert list(load(model).classes_) == ["b", "c"]
+
+
+def test_summary_and_verdicts_give_the_share_caught(model, suspects):
+    caveat = load(model).summary().caveat
+    assert "does not mean real" in caveat and "for the 3 tried" in caveat
+    assert caveat in run("attribute", model, suspects).stderr
+    assert caveat in repr(load(model).attribute(suspects))
+    assert "Held-out accuracy: 100%, on 108 images" in run("summary", model).stdout
+
+
+def test_a_group_of_unknowns_can_be_enrolled(model, suspects, tmp_path):
+    new = write_toys(tmp_path / "new", ["sana"], 6)
+    result = run("group", model, suspects, new, "-o", tmp_path / "groups")
+    found = pd.read_csv(io.StringIO(result.stdout))
+    assert found.path[found.candidate == 1].str.contains("sana").sum() == 6
+    assert "Enrolled 6" in run("enroll", model, "x", tmp_path / "groups/candidate-1.csv").stdout
+    assert run("group", model, new).exit_code == 0
 
 
 def test_mistakes_get_one_sentence(model, known, suspects, tmp_path):

@@ -70,6 +70,14 @@ def test_known_and_unknown_samples_of_one_distribution_look_alike(model):
     assert (model.calibration_.reference.p_values(first) <= 0.05).float().mean() < 0.3
 
 
+def test_the_summary_is_measured_and_saved(model, tmp_path):
+    summary = reopened(model, tmp_path).summary()
+    assert repr(summary) == repr(model.summary()) and summary.accuracy > 0.7
+    assert summary.confusion.sum(axis=None) == len(model.calibration_.reference.scores)
+    if getattr(model, "trial", True):
+        assert 0 <= summary.caught <= model.summary(reject_rate=0.5).caught <= 1
+
+
 def test_bad_files_get_rows_and_shift_nothing(model, suspects, tmp_path):
     good = read_dataset(suspects).path.tolist()[::6]
     (tmp_path / "cut.png").write_bytes((suspects / "a/000.png").read_bytes()[:999])
@@ -168,7 +176,7 @@ def test_too_few_images_give_no_verdict(method, count, tmp_path):
 
 
 def test_a_rare_class_is_named_and_accepted():
-    images, labels = map(list.__add__, toy_images("ab", 100), toy_images("c", 5))
+    images, labels = map(list.__add__, toy_images("a", 300), toy_images("c", 3))
     verdicts = tiny("tiles", effort="fast").fit(images, labels).attribute(toy_images("c", 20, 1)[0])
     assert (verdicts.nearest == "c").all() and (verdicts.verdict == "c").mean() >= 0.7
 
@@ -191,7 +199,7 @@ def test_scikit_learn_tools(method, known):
 
 def test_bulk_attribution_does_not_fill_the_cache(known, tmp_path):
     model = tiny("univfd").fit(known).set_params(cache=tmp_path)
-    with patch("leakattrib.core.estimator._BULK", 3):
+    with patch("leakattrib.core.reading._BULK", 3):
         model.attribute(toy_images("a", 4, seed=1)[0])
         assert not len(Cache(tmp_path))
         model.attribute(toy_images("a", 3, seed=1)[0])

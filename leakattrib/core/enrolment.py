@@ -31,6 +31,7 @@ class Enrolment:
     accepted_as_nearest: float  # The share of the images that were attributed to it before
     one_source: bool | None  # None if it cannot be checked
     odd_ones: tuple[str, ...]
+    apart: str = ""  # How the images' size or encoding differs from the fitted classes', if it does
 
     @property
     def provisional(self) -> bool:
@@ -52,6 +53,11 @@ class Enrolment:
                 None: "There are too few images to check that they are from one source.",
             }[self.one_source],
         ]
+        if self.apart:
+            lines.append(
+                f"Only this class is learned at {self.apart}, so it may attract any image stored "
+                "that way. Fit again with these images, and all classes will be levelled."
+            )
         return "\n".join(lines)
 
 # %% ../../nbs/core/enrolment.ipynb #6ba22ef4

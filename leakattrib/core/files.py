@@ -42,7 +42,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.unlink()
 
 # %% ../../nbs/core/files.ipynb #78efeadb
-FORMAT = 1
+FORMAT = 2
 
 
 def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:

@@ -28,6 +28,7 @@ class Member:
     name: Label
     digests: tuple[str, ...]
     support: Tensor | None = None  # An enrolment's embeddings, or just their mean
+    apart: str = ""  # How its images' size or encoding differs from the other classes', if it does
 
     @property
     def id(self) -> str:
@@ -57,6 +58,10 @@ class Roster:
     def size(self, name: Label) -> int:
         """The number of images in a class."""
         return sum(len(member.digests) for member in self.members if member.name == name)
+
+    def apart(self) -> dict[Label, str]:
+        """The classes whose images were stored unlike the others', and how."""
+        return {member.name: member.apart for member in self.members if member.apart}
 
     def spelled(self, name: Label) -> Label:
         """The existing class that prints as `name`, or else `name`."""
@@ -108,6 +113,7 @@ class Roster:
             "classes": [member.name for member in self.fitted],
             "enrolments": [member.name for member in self.enrolments],
             "removed": self.removed,
+            "apart": [member.apart for member in self.fitted + self.enrolments],
         }
         return facts, tensors
 
@@ -119,6 +125,7 @@ class Roster:
                 name,
                 tuple(row.tobytes().hex() for row in tensors[f"digests{index}"].numpy()),
                 tensors.get(f"support{index}"),
+                facts["apart"][index],
             )
             for index, name in enumerate(facts["classes"] + facts["enrolments"])
         )

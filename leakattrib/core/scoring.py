@@ -14,6 +14,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
+from .discovery import kinship
 from .roster import Roster
 from ..heads.calibration import Reference
 from ..heads.shots import Calibration, Sample, Trial, calibrate, draw_supports
@@ -34,6 +35,10 @@ class Rules:
         """Scores, (images, classes), against (classes, M, dim) prototypes."""
         return cosine_scores(embeddings, prototypes[:, 0])
 
+    def _directions(self, embeddings: Tensor) -> Tensor:
+        """The part of embeddings whose cosine says how alike two images' sources are."""
+        return embeddings
+
     def _familiarity(
         self, embeddings: Tensor, best: Tensor, supports: Sequence[Tensor], without: Collection[int]
     ) -> Tensor:
@@ -47,6 +52,12 @@ class Scores(NamedTuple):
     raw: Tensor  # (images, classes), the method's own
     logits: Tensor  # (images, classes), calibrated
     familiarity: Tensor  # (images,), on the scale of a full class
+
+    @classmethod
+    def none(cls, classes: int) -> "Scores":
+        """The scores of no images."""
+        empty = torch.empty(0, classes, dtype=torch.float64)
+        return cls(empty, empty, empty[:, 0])
 
 # %% ../../nbs/core/scoring.ipynb #364bad24
 class _Column(NamedTuple):
@@ -115,6 +126,8 @@ class Rehearsal(NamedTuple):
     held: Sample  # Known images that the model behind `scores` did not see
     scores: Tensor  # Theirs, (images, classes)
     pool: Sample  # Where simulated supports come from
+    # Their scores in a model without their own class, if a method can give those without a refit
+    as_strangers: Tensor | None = None
 
     def trial(self, shots: int, seed: int) -> Trial:
         """Score the held-out images against classes rebuilt from `shots` images."""
@@ -161,10 +174,23 @@ def calibrate_rehearsals(
 
     full_size = float(sizes.double().quantile(0.5)) if rules.closed_form else torch.inf
     calibration = calibrate(scores, familiarity, labels, simulate, full_size)
-    if not rules.closed_form:
-        return calibration
-    # A rare fitted class is corrected like an enrolled one, so its reference scores must be too.
-    slope, offset, known_slope, known_offset = calibration.lines(sizes)
-    top = (scores * slope + offset).argmax(1)
-    familiarity = scores[range(len(top)), top] * known_slope[top] + known_offset[top]
-    return replace(calibration, reference=Reference.of(familiarity, labels))
+    # A rare fitted class is corrected like an enrolled one, so its held-out scores must be too.
+    shots = sizes if rules.closed_form else torch.full((len(sizes),), torch.inf)
+    slope, offset, known_slope, known_offset = calibration.lines(shots)
+
+    def corrected(scores: Tensor) -> tuple[Tensor, Tensor]:
+        top = (scores * slope + offset).argmax(1)
+        return top, scores[range(len(top)), top] * known_slope[top] + known_offset[top]
+
+    nearest, best = corrected(scores)
+    reference = Reference.of(best, labels) if rules.closed_form else calibration.reference
+    confusion = (labels * len(sizes) + nearest).bincount(minlength=len(sizes) ** 2)
+    calibration = replace(
+        calibration, reference=reference, confusion=confusion.view(len(sizes), -1)
+    )
+    held = [r.held._replace(embeddings=rules._directions(r.held.embeddings)) for r in rehearsals]
+    calibration = replace(calibration, kinship=kinship(held))
+    if strangers := [each.as_strangers for each in rehearsals if each.as_strangers is not None]:
+        p_values = reference.p_values(corrected(torch.cat(strangers))[1])
+        calibration = replace(calibration, strangers=torch.stack([labels, p_values], 1))
+    return calibration

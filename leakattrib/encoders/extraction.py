@@ -13,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import safetensors.torch
@@ -23,6 +23,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ..data.images import ImageLike, file_digest, obstacle, pixel_digest, read_image
+from ..data.levelling import Levelling
+from ..data.traits import Traits
 from ..data.views import Crops, View
 from .cache import FeatureCache
 from .runtime import Runtime
@@ -58,6 +60,10 @@ class Record:
     error: str = ""  # Why it could not be read
     recipe: str = ""  # Of the encoder
     views: dict[View, Encoded] = field(default_factory=dict, repr=False)
+    levelling: Levelling = field(default_factory=Levelling)  # What was done before the views
+    seen: str = ""  # The digest of the pixels after that
+    source: Any = field(default=None, repr=False)  # The file or image, should it be needed again
+    traits: Traits | None = None  # Only where they were asked for
 
 # %% ../../nbs/encoders/extraction.ipynb #79e26576
 # Raise this when decoding or a view gives other pixels under an unchanged recipe.
@@ -94,6 +100,7 @@ class Extractor:
     views: Sequence[View]
     cache: FeatureCache | None = None
     store: bool = True  # Whether new features are written to the cache
+    levelling: Levelling = field(default_factory=Levelling)
 
     def __call__(self, sources: Iterable[ImageLike | Record]) -> Iterator[Record]:
         """Yield one record per source, in order."""
@@ -104,22 +111,27 @@ class Extractor:
                 self._encode(view, [job for job in batch if view in job[1]])
             yield from (record for record, _ in batch)
 
-    def _key(self, record: Record, view: View | None = None) -> str:
-        key = f"{_VERSION}/{record.sha256 or record.digest}"
-        if view is None:
-            return key
-        return f"{key}/{self.encoder.recipe}/{self.encoder.runtime.precision}/{view!r}"
+    def _key(self, record: Record, step: View | Levelling | None = None) -> str:
+        if step is None:
+            return f"{_VERSION}/{record.sha256}"
+        if isinstance(step, Levelling):
+            return f"{_VERSION}/{record.digest}/{step!r}"
+        encoder = self.encoder
+        return f"{_VERSION}/{record.seen}/{encoder.recipe}/{encoder.runtime.precision}/{step!r}"
 
-    def _recall(self, record: Record) -> Record:
-        if self.cache is None:
-            return record
-        with suppress(ValueError, TypeError):  # a damaged entry is a miss
-            record = replace(record, **json.loads(self.cache.get(self._key(record)) or b"{}"))
-        for view in self.views:
-            if entry := self.cache.get(self._key(record, view)):
-                with suppress(SafetensorError, TypeError):
-                    record.views[view] = Encoded(**safetensors.torch.load(entry))
-        return record
+    def _get(self, key: str) -> bytes:
+        return (self.cache and self.cache.get(key)) or b""
+
+    def _recall(self, record: Record) -> bool:
+        """Fill in what the cache has for a record's pixels, and tell whether that is everything."""
+        if not (record.seen or self.levelling):
+            record.seen = record.digest
+        record.seen = record.seen or self._get(self._key(record, self.levelling)).hex()
+        for view in set(self.views) - record.views.keys():
+            with suppress(SafetensorError, TypeError):  # an absent or damaged entry is a miss
+                entry = safetensors.torch.load(self._get(self._key(record, view)))
+                record.views[view] = Encoded(**entry)
+        return len(record.views) == len(self.views)
 
     def _remember(self, key: str, value: bytes) -> None:
         if self.cache is not None and self.store:
@@ -132,25 +144,40 @@ class Extractor:
                 raise InputError(
                     "These features are from other weights or settings, or are not for fitting."
                 )
-            return source, {}
-        record = Record(recipe=self.encoder.recipe)
+            if source.error or source.levelling == self.levelling:
+                return source, {}
+            source = source.source
+
+        record = Record(recipe=self.encoder.recipe, levelling=self.levelling, source=source)
         if not isinstance(source, Image.Image | np.ndarray):
-            with suppress(OSError, ValueError):  # decoding names the cause, below
-                record = self._recall(replace(record, sha256=file_digest(source)))
-            if record.digest and len(record.views) == len(self.views):
+            # Decoding names the cause of an unreadable file, below; a damaged entry is a miss.
+            with suppress(OSError, ValueError, TypeError):
+                record.sha256 = file_digest(source)
+                record = replace(record, **json.loads(self._get(self._key(record))))
+            if record.digest and self._recall(record):
                 return record, {}
         try:
             image = read_image(source)
         except UnreadableImageError as error:
             return replace(record, error=str(error)), {}
+        return self._cut(record, image)
+
+    def _cut(self, record: Record, image: Image.Image) -> _Job:
         if not record.digest:
-            facts = {"digest": pixel_digest(image), "side": min(image.size)}
+            facts: dict[str, Any] = {"digest": pixel_digest(image), "side": min(image.size)}
             facts["obstacle"] = obstacle(image)
-            record = replace(record, **facts)  # type: ignore[arg-type]
-            record = record if record.sha256 else self._recall(record)
-            self._remember(self._key(record), json.dumps(facts).encode())
+            record = replace(record, **facts)
+            if record.sha256:
+                self._remember(self._key(record), json.dumps(facts).encode())
+            if self._recall(record):
+                return record, {}
+        if self.levelling:
+            image = self.levelling(image, record.digest)
+            record.seen = pixel_digest(image)
+            self._remember(self._key(record, self.levelling), bytes.fromhex(record.seen))
+            self._recall(record)
         missing = [view for view in self.views if view not in record.views]
-        return record, {view: view(image, record.digest) for view in missing}
+        return record, {view: view(image, record.seen) for view in missing}
 
     def _encode(self, view: View, jobs: list[_Job]) -> None:
         if not jobs:

@@ -7,7 +7,7 @@ __all__ = ['SHOTS', 'Sample', 'Trial', 'draw_supports', 'Calibration', 'calibrat
 
 # %% ../../nbs/heads/shots.ipynb #c3a93b65
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +79,9 @@ def _familiarity_line(trials: list[Trial], labels: Tensor, reference: Reference)
     return [slope, full_low - slope * low]
 
 # %% ../../nbs/heads/shots.ipynb #999a6deb
+_TABLES = ("table", "confusion", "strangers", "kinship")
+
+
 @dataclass(frozen=True)
 class Calibration:
     """All that turns raw scores into probabilities and p-values."""
@@ -86,6 +89,12 @@ class Calibration:
     scale: float
     reference: Reference
     table: Tensor  # Rows of: shots; slope and offset for scores; the same for familiarity
+    # How the held-out images fared: counts by true and nearest class
+    confusion: Tensor = field(default_factory=lambda: torch.empty(0, 0))
+    # Rows of: an image's class, and its p-value in a model without that class
+    strangers: Tensor = field(default_factory=lambda: torch.empty(0, 2))
+    # The median cosine between embeddings of one class, and of two
+    kinship: Tensor = field(default_factory=lambda: torch.full((2,), torch.nan))
 
     @classmethod
     def neutral(cls) -> "Calibration":
@@ -104,13 +113,14 @@ class Calibration:
     def tensors(self) -> dict[str, Tensor]:
         """The calibration as named tensors."""
         scale = torch.tensor(self.scale, dtype=torch.float64)
-        return {"scale": scale, "table": self.table, **vars(self.reference)}
+        own = {name: getattr(self, name) for name in _TABLES}
+        return {"scale": scale, **own, **vars(self.reference)}
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor]) -> "Calibration":
         """The inverse of `tensors`."""
         reference = Reference(tensors["scores"], tensors["weights"])
-        return cls(float(tensors["scale"]), reference, tensors["table"])
+        return cls(float(tensors["scale"]), reference, *(tensors[name] for name in _TABLES))
 
 # %% ../../nbs/heads/shots.ipynb #b525bd25
 def calibrate(
