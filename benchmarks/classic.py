@@ -6,13 +6,14 @@ from common import folder, measured, parser
 
 from leakattrib.data.tables import label_images
 from leakattrib.evaluation import papers
-from leakattrib.evaluation.closed import closed_figures, closed_set, robustness
+from leakattrib.evaluation.closed import closed_figures, closed_set
 from leakattrib.evaluation.clusters import clusters
 from leakattrib.evaluation.open import open_set
 from leakattrib.evaluation.results import Result
 from leakattrib.evaluation.study import Study
 
 USUAL = ["closed", "open"]
+SAME_VAE = [name for name, change in papers.ABLATIONS.items() if "encoder" not in change]
 
 
 def rare(study: Study, shots: int) -> Result:
@@ -30,11 +31,10 @@ def main() -> None:
     parts = {
         "closed": lambda: closed_set(study),
         "open": lambda: open_set(study, args.unseen),
-        "no-real": lambda: open_set(study, args.unseen, hold_out=["real"]),
-        "robust": lambda: robustness(study, sweep=[]),
-        "clusters": lambda: clusters(study),
+        "no-real": lambda: open_set(study.using(["tiles", "aim"]), args.unseen, hold_out=["real"]),
+        "clusters": lambda: clusters(study.using(["tiles", "proto"]), conditions=[]),
         "scorers": lambda: papers.scorers(study.using("proto"), args.unseen),
-        "ablations": lambda: papers.ablations(study, args.unseen),
+        "ablations": lambda: papers.ablations(study, args.unseen, SAME_VAE),
         "rare": lambda: rare(study.using("tiles"), shots=1),
     }
     arguments = parser(__doc__, "Images for each class and split.")

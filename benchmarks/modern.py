@@ -47,7 +47,7 @@ def main() -> None:
         "grouping": lambda: grouping(study),
         "incremental": lambda: incremental(study, shots=5, draws=10),
         "shots": lambda: incremental(study, shots=[1, 2, 10], draws=3),
-        "sweep": lambda: robustness(study, conditions=[], sweep=treatments()),
+        "sweep": lambda: robustness(study, conditions=[], sweep=list(treatments())),
         "efforts": lambda: closed_set(
             study.using({effort: create("tiles", effort=effort) for effort in ("fast", "best")})
         ),

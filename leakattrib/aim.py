@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .core.estimator import Attributor
+from .core.explanation import Grounds
 from .core.inputs import Images, TrainingSet, table_of
 from .core.reading import chunks
 from .core.scoring import Rehearsal, calibrate_rehearsals
@@ -163,6 +164,21 @@ class AIMNet(Attributor):
     def _prototypes(self, support: Tensor, without: Collection[int]) -> Tensor:
         base = [index for index in range(len(self.prototypes_)) if index not in without]
         return teen(support.mean(0, keepdim=True), self.prototypes_[base, 0], self.alpha)
+
+    def _grounds(
+        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
+    ) -> Grounds:
+        network = self.network_
+        if not isinstance(aim := network.body, AIM):
+            return super()._grounds(record, embedding, prototypes, dense)
+        tokens = network.standardise(self._tokens([record], len(network.mean)))
+        terms = aim.terms(tokens[0]) @ functional.normalize(prototypes[:, 0]).T
+        names = [f"block {number}" for number in range(1, len(terms))]
+        parts = dict(
+            zip([*names, "biases"], terms / embedding.norm().clamp_min(1e-12), strict=True)
+        )
+        counts = block_counts(aim.weights(aim.f1(tokens)))[0].tolist()
+        return Grounds(parts, {"block importance": dict(zip(names, counts, strict=True))})
 
     def _state(self) -> dict[str, Tensor]:
         return self.network_.state_dict()

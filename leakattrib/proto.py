@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .core.estimator import Attributor
+from .core.explanation import Grounds
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
 from .core.reading import chunks
@@ -60,12 +61,17 @@ class LatentNetwork(nn.Module):
         steps = self.encoder(windows.flatten(0, 1)).float().unflatten(0, views.shape[:2])
         return torch.cat([self.attention(steps), *steps.unbind(1)])
 
-    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        """The pooled embeddings, and each window's texture averaged over the steps."""
+    def steps(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """Each step's embedding, and each window's texture averaged over the steps."""
         maps = self.encoder.maps(five_windows(views.flatten(0, 1), self._side(views)).flatten(0, 1))
         shape = (*views.shape[:2], -1)
         steps = self.encoder.embed(maps).float().unflatten(0, shape).mean(2)
-        return self.attention(steps), texture(maps).unflatten(0, shape).mean(1)
+        return steps, texture(maps).unflatten(0, shape).mean(1)
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """The pooled embeddings, and the textures."""
+        steps, textures = self.steps(views)
+        return self.attention(steps), textures
 
 # %% ../nbs/proto.ipynb #37c15dc2
 def _texture_model(textures: Tensor, labels: Tensor) -> tuple[Whitener, Tensor]:
@@ -137,14 +143,15 @@ class ProtoLeakNet(Attributor):
         self.head_ = PrototypeHead(self.dim, classes, self.prototypes, self.gate)
         self.channels_ = channels
 
+    def _noised(self, latents: Tensor, digests: Sequence[str]) -> Tensor:
+        gains = signal_gains(self.steps, self.schedule)
+        noise = seeded_noise(digests, (len(gains), *latents.shape[1:]), self.seed) * self.noise
+        return noised_views(latents, gains, noise).to(self._runtime.device)
+
     @torch.no_grad()
     def _forward(self, latents: Tensor, digests: Sequence[str]) -> tuple[Tensor, Tensor]:
-        device, gains = self._runtime.device, signal_gains(self.steps, self.schedule)
-        network, parts = self.network_.to(device), []
-        for start in range(0, len(latents), 4):
-            shape = (len(gains), *latents.shape[1:])
-            noise = seeded_noise(digests[start : start + 4], shape, self.seed) * self.noise
-            parts.append(network(noised_views(latents[start : start + 4], gains, noise).to(device)))
+        network, starts = self.network_.to(self._runtime.device), range(0, len(latents), 4)
+        parts = [network(self._noised(latents[at : at + 4], digests[at : at + 4])) for at in starts]
         pooled, textures = (torch.cat(each).cpu() for each in zip(*parts, strict=True))
         return pooled, textures
 
@@ -234,6 +241,32 @@ class ProtoLeakNet(Attributor):
         cosines = cosine_scores(embeddings[:, self.dim :], prototypes[:, 0, self.dim :])
         own = self.head_(embeddings[:, : self.dim], prototypes[..., : self.dim])
         return own + self.texture_scale_ * cosines
+
+    def _grounds(
+        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
+    ) -> Grounds:
+        steps = self.network_.steps(self._noised(self._latents([record]), [record.digest]))[0]
+        steps, weights = steps[0].cpu(), self.network_.attention.weights(steps)[0].cpu()
+        pooled, own, head = embedding[:, : self.dim], prototypes[..., : self.dim], self.head_
+        distances, closest = head.distances(pooled, own)[0].min(1)
+        points, gate = (
+            own[range(len(own)), closest],
+            head.gate(pooled) if head.gate else torch.ones_like(pooled),
+        )
+        # The pooled embedding is a weighted mean of the steps', so one factor of the square splits.
+        terms = -weights[:, None] * ((steps[:, None] - points) * gate * (pooled - points)).sum(2)
+        names = [f"step {step}" for step in self.steps]
+        cosines = cosine_scores(embedding[:, self.dim :], prototypes[:, 0, self.dim :])[0]
+        parts = dict(zip(names, terms, strict=False))
+        parts |= {
+            "other prototypes": head(pooled, own)[0] + distances,
+            "texture": self.texture_scale_ * cosines,
+        }
+        evidence = {"timestep weights": dict(zip(names, weights.tolist(), strict=False))}
+        return Grounds(
+            parts,
+            evidence | {"gate": {f"feature {n}": g for n, g in enumerate(gate[0].tolist(), 1)}},
+        )
 
     def _directions(self, embeddings: Tensor) -> Tensor:
         return embeddings[:, self.dim :]  # the texture, which training has not shaped

@@ -13,7 +13,6 @@ from typing import Any
 
 from .core.estimator import MACHINE_PARAMS, Attributor
 from .core.files import read_model
-from .core.migrations import upgraded
 from .errors import InputError, name_some
 
 # %% ../nbs/registry.ipynb #186092bd
@@ -47,7 +46,7 @@ def load(
     """Open a saved model."""
     if fixed := sorted(params.keys() - {"encoder", *MACHINE_PARAMS}):
         raise InputError(f"A saved model's {name_some(fixed)} cannot be changed.")
-    facts, tensors = upgraded(*read_model(path))
+    facts, tensors = read_model(path)
     saved = facts["params"]["encoder"]
     if isinstance(saved, dict) and "encoder" not in params:
         folder = Path(path).expanduser().parent / saved["folder"]

@@ -9,12 +9,14 @@ __all__ = ['EFFORTS', 'Effort', 'TileProto']
 import math
 import os
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from .core.estimator import Attributor
+from .core.explanation import Grounds
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
 from .core.reading import CHUNK, chunks
@@ -35,6 +37,7 @@ from leakattrib.heads.experts import (
     Sums,
     embed,
     mixed_scores,
+    tile_terms,
 )
 from .heads.kde import even_sample
 from .heads.shots import Calibration, Sample
@@ -250,6 +253,43 @@ class TileProto(_TileRules, Attributor):
 
     def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
         return mixed_scores(embeddings, self.experts_.unit_parts(prototypes[:, 0]))
+
+    def _as_clean(self, prototypes: Tensor) -> Tensor:
+        pairs = zip(self.experts_.unit_parts(prototypes), [*self.mixture_.weights, 0], strict=True)
+        return torch.cat([unit * weight for unit, weight in pairs], 1)
+
+    def _in_class_space(self, directions: Tensor) -> Tensor:
+        """Coordinates in the span of the prototypes. The rest is mostly what the image shows."""
+        prototypes = torch.cat([column.prototypes for column in self._scorer()._layout])
+        return directions @ torch.linalg.qr(self._as_clean(prototypes).T).Q
+
+    def _points(self, embeddings: Tensor) -> Tensor:
+        return self._in_class_space(self._directions(embeddings))
+
+    def _prototype_points(self, prototypes: Tensor) -> Tensor:
+        return self._in_class_space(self._as_clean(prototypes))
+
+    def _grounds(
+        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
+    ) -> Grounds:
+        views, units = self._views(), self.experts_.unit_parts(prototypes[:, 0])
+        *tiles, lattice, robust = tile_terms(
+            self.experts_, embedding, _unpack([record], views)[0][0], units
+        )
+        names = ["native tiles", "standard tiles"][-len(tiles) :]
+        parts = {name: terms.sum(0) for name, terms in zip(names, tiles, strict=True)}
+        parts |= {"lattice": lattice.sum(0), "robust expert": robust.sum(0)}
+
+        gate = float(embedding[0, -1])
+        view, family = (views[0], 0) if gate >= 0.5 else (views[-1], -1)
+        if dense:  # every tile that fits, and not only those of the verdict
+            view = replace(view, count=256)  # type: ignore[type-var]
+            [record] = self._records([record.source], [view], query=True)
+        values, places, _ = record.views[view]
+        votes = normalize(self.experts_.whiteners[family](values.float())) @ units[family].T
+        return Grounds(
+            parts, {"gate": {"As clean as the training images": gate}}, places[:, 1:], votes
+        )
 
     def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
         votes = []

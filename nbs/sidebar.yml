@@ -3,6 +3,13 @@ website:
     contents:
       - text: First verdict
         href: index.ipynb
+      - section: Tutorials
+        contents:
+          - tutorials/your_data.ipynb
+          - tutorials/new_generator.ipynb
+          - tutorials/signal_leak.ipynb
+          - tutorials/evaluating.ipynb
+          - tutorials/own_method.ipynb
       - guide.md
       - results.md
       - section: Methods
@@ -19,6 +26,8 @@ website:
         contents: core/*
       - section: Evaluation
         contents: evaluation/*
+      - section: Plots, widgets and reports
+        contents: ui/*
       - section: Command line
         contents: [cli.ipynb, commands/options.ipynb, commands/casework.ipynb, commands/research.ipynb]
       - section: Around the models

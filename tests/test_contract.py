@@ -78,6 +78,27 @@ def test_the_summary_is_measured_and_saved(model, tmp_path):
         assert 0 <= summary.caught <= model.summary(reject_rate=0.5).caught <= 1
 
 
+def test_an_explanation_adds_up_and_finds_its_training_images(model, known, suspects, tmp_path):
+    model.enroll("new", toy_images(["new"], 3)[0])
+    model.enroll("b", toy_images("b", 2, seed=7)[0])
+    path = str(suspects / "b/000.png")
+    why, verdict = model.explain(path), model.attribute(path).iloc[0]
+    assert_allclose(
+        why.parts.sum()[model.classes_], model.raw_scores(path)[0], rtol=1e-3, atol=1e-3
+    )
+    assert why.verdict.equals(verdict) and why.classes.index[0] == verdict.nearest == "b"
+    assert why.margin > 0 and why.classes.index[1] == verdict.runner_up
+    assert "data:image/jpeg" in why._repr_html_()
+    assert "too small" in model.explain(toy_images("a", 1, side=64)[0])._repr_html_()
+
+    loaded = reopened(model.forget("new").forget("b"), tmp_path)
+    assert loaded.identity() == model.identity() and loaded.explain(path).neighbours.empty
+    assert "as <i>training" in loaded.explain(path)._repr_html_()
+    shown = loaded.explain(path, known).neighbours
+    assert_frame_equal(shown, model.explain(path).neighbours)
+    assert len(shown) == 9 and shown.source[:3].str.startswith(str(known / "b")).all()
+
+
 def test_bad_files_get_rows_and_shift_nothing(model, suspects, tmp_path):
     good = read_dataset(suspects).path.tolist()[::6]
     (tmp_path / "cut.png").write_bytes((suspects / "a/000.png").read_bytes()[:999])

@@ -78,7 +78,9 @@ def fit(
 def attribute(
     model: Model,
     paths: Paths,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .csv or .jsonl.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .html.")
+    ] = None,
     reject_rate: RejectRate = 0.05,
     encoder: Encoder = None,
     device: Device = "auto",
@@ -87,16 +89,16 @@ def attribute(
     overwrite: Overwrite = False,
 ) -> None:
     """Give a verdict on each image."""
-    check_output(output, overwrite)
-    from leakattrib.export import printable, renderer, write_table
+    check_output(output, overwrite, [".csv", ".jsonl", ".html"])
+    from leakattrib.export import printable
     from leakattrib.registry import load
 
-    if output:
-        renderer(output)
     loaded = load(model, device=device, precision=precision, cache=cache, **given(encoder=encoder))
     verdicts = loaded.attribute(paths, reject_rate)
     if output:
-        write_table(verdicts, output)
+        from leakattrib.ui.reports import write_verdicts
+
+        write_verdicts(loaded, verdicts, output)
     else:
         _show(verdicts, hidden=["sha256", "known"])
     say(verdicts.attrs["caveat"])
@@ -118,7 +120,7 @@ def summary(model: Model, reject_rate: RejectRate = 0.05, encoder: Encoder = Non
         *loaded.summary(reject_rate).lines(),
         f"Classes: {', '.join(map(str, loaded.classes_))}.",
     ]
-    typer.echo("\n".join(map(printable, lines)))
+    typer.echo("\n".join(map(printable, [*lines, f"Identity: {loaded.identity()}"])))
 
 # %% ../../nbs/commands/casework.ipynb #b3f681ab
 @plainly()

@@ -9,7 +9,7 @@ __all__ = ['Model', 'Data', 'Epochs', 'Seed', 'RejectRate', 'Name', 'Paths', 'Me
 # %% ../../nbs/commands/options.ipynb #8f786aec
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -58,7 +58,7 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def check_output(path: Path | None, overwrite: bool) -> None:
+def check_output(path: Path | None, overwrite: bool, endings: Sequence[str] = ()) -> None:
     """Refuse now what would otherwise fail after all the work."""
     if path is None:
         return
@@ -66,5 +66,7 @@ def check_output(path: Path | None, overwrite: bool) -> None:
         raise InputError(
             f"Cannot write {path}: give a file name in a folder that you can write to."
         )
+    if endings and path.suffix.lower() not in endings:
+        raise InputError(f"Cannot write {path}: the name must end in {' or '.join(endings)}.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} already exists: pass --overwrite to replace it.")

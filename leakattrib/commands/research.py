@@ -79,7 +79,7 @@ def evaluate(
         list[str] | None, typer.Option(help="tiles (default), proto, aim, ... or module:name.")
     ] = None,
     protocol: Annotated[list[str] | None, typer.Option(help=_PROTOCOLS)] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json or .html.")] = None,
     unknown: Annotated[Path | None, typer.Option(help="Images of other generators.")] = None,
     photographs: Annotated[Path | None, typer.Option(help="For open: photographs.")] = None,
     hold_out: Annotated[list[str] | None, typer.Option(help="A class to treat as unknown.")] = None,
@@ -101,9 +101,7 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score methods side by side on held-out images. List options may be repeated."""
-    check_output(output, overwrite)
-    if output and output.suffix.lower() != ".json":
-        raise InputError(f"Cannot write {output}: the name must end in .json.")
+    check_output(output, overwrite, [".json", ".html"])
     from leakattrib.evaluation.protocols import evaluate, usual_method
 
     protocols = protocol or ["closed"]
@@ -119,7 +117,9 @@ def evaluate(
     result = evaluate(data, methods, protocols, folds, seed, reject_rate, **options)
     typer.echo(result)
     if output:
-        result.save(output)
+        from leakattrib.ui.reports import write_result
+
+        write_result(result, output)
         say(f"Saved {output}.")
 
 # %% ../../nbs/commands/research.ipynb #999440ed

@@ -15,20 +15,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..errors import InputError
+from ..heads.kde import even_sample
 from ..heads.shots import Sample
 
 # %% ../../nbs/core/discovery.ipynb #1dbcc5c0
-def kinship(samples: list[Sample]) -> Tensor:
+def kinship(sample: Sample) -> Tensor:
     """The median cosine of pairs from one class, and of pairs from two; NaN if there are none."""
-    same, different = [torch.empty(0)], [torch.empty(0)]
-    for sample in samples:
-        rows = torch.linspace(0, len(sample.labels) - 1, min(len(sample.labels), 500)).long()
-        embeddings, labels, groups = (part[rows] for part in sample)
-        cosines = normalize(embeddings) @ normalize(embeddings).T
-        independent = groups[:, None] != groups
-        same.append(cosines[independent & (labels[:, None] == labels)])
-        different.append(cosines[independent & (labels[:, None] != labels)])
-    return torch.stack([torch.cat(same).median(), torch.cat(different).median()])
+    embeddings, labels, groups = (part[even_sample(sample.labels, 1000)] for part in sample)
+    cosines = normalize(embeddings) @ normalize(embeddings).T
+    independent, same = groups[:, None] != groups, labels[:, None] == labels
+    return torch.stack([cosines[independent & kind].median() for kind in (same, ~same)])
 
 # %% ../../nbs/core/discovery.ipynb #5e0e2988
 MOST_GROUPED = 20_000  # Every pair is compared, which takes 3 GB at this size

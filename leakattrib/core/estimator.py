@@ -24,7 +24,8 @@ from torch import Tensor
 
 from .discovery import group_images
 from .enrolment import Enrolment, nearest_class, odd_ones_out
-from .files import prefixed, under, write_model
+from .explanation import Explanation, Grounds, explain, some_sources
+from .files import content_digest, prefixed, under, write_model
 from leakattrib.core.inputs import (
     Images,
     Label,
@@ -35,6 +36,7 @@ from leakattrib.core.inputs import (
     labelled_table_of,
     table_of,
 )
+from .migrations import upgraded
 from .reading import Embedded, Reader, chunks
 from .roster import Member, Roster
 from .scoring import Rules, Scorer, Scores
@@ -67,6 +69,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
     sides_: tuple[int, ...]  # The least and greatest short side in training, once levelled
     qualities_: tuple[int, ...]  # The same of JPEG quality
     findings_: tuple[str, ...]  # The audit's
+    sources_: dict[str, Any]  # Where some training images are, by digest. It is never saved
 
     @abstractmethod
     def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]: ...
@@ -82,6 +85,12 @@ class Attributor(ClassifierMixin, Reader, Rules):
 
     def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
         return [[] for _ in embeddings]
+
+    def _grounds(
+        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
+    ) -> Grounds:
+        """Why one image has its raw scores against each class's prototypes."""
+        return Grounds({"whole image": self._match(embedding, prototypes)[0]})
 
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
@@ -115,6 +124,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
         new.findings_ = tuple(Audit.of(data.table).findings())
         self._say(data.summary)
         new._learn(data, apart)
+        new.sources_ = some_sources(data.table)
         if self.trial and not len(new.calibration_.strangers):
             new.calibration_ = replace(new.calibration_, strangers=new._strangers(data))
         self.__dict__.update(vars(new))
@@ -180,13 +190,18 @@ class Attributor(ClassifierMixin, Reader, Rules):
         """A verdict for each image, in order. A bad file gets a row, not an exception."""
         scorer, judge = self._scorer(), self._judge(reject_rate)
         rows = [row for part in self._embedded(X) for row in self._rows(part, scorer, judge)[0]]
-        return verdict_table(rows, self.summary(reject_rate).caveat)
+        return self._decided(verdict_table(rows), reject_rate)
 
     def judge(self, images: Embedded, reject_rate: float = 0.05) -> tuple[Verdicts, Scores]:
         """Verdicts on images embedded earlier, and the scores of those that could be scored."""
         self._check_own(images)
         rows, scores = self._rows(images, self._scorer(), self._judge(reject_rate))
-        return verdict_table(rows, self.summary(reject_rate).caveat), scores
+        return self._decided(verdict_table(rows), reject_rate), scores
+
+    def _decided(self, table: Verdicts, reject_rate: float) -> Verdicts:
+        table = self._judge(reject_rate).decide(table)
+        table.attrs = {"caveat": self.summary(reject_rate).caveat, "reject_rate": reject_rate}
+        return table
 
     def group_unknowns(self, X: Images | Embedded, reject_rate: float = 0.05) -> Verdicts:
         """The verdicts that are `unknown`, with a `candidate`: a likely new generator, or 0."""
@@ -204,6 +219,34 @@ class Attributor(ClassifierMixin, Reader, Rules):
         sources = [images.records[row].source for row in np.flatnonzero(unknown)]
         in_memory = not all(isinstance(source, str) for source in sources)
         return found.assign(image=pd.Series(sources, found.index, object)) if in_memory else found
+
+    def explain(
+        self,
+        image: Images,  # One image
+        training: Images | None = None,  # After `load`: where the training images are
+        reject_rate: float = 0.05,
+        dense: bool = True,  # For `TileProto`: map every tile, and not only the verdict's
+    ) -> Explanation:
+        """Why an image got its verdict. The result displays itself in a notebook."""
+        if training is not None:
+            self.locate(training)
+        return explain(self, image, reject_rate, dense)
+
+    def locate(self, training: Images) -> int:
+        """Find the model's training images, for `explain` to show, and say how many there were."""
+        check_is_fitted(self)
+        table = table_of(training)
+        table = with_traits(table, self._survey(images_of(table)))
+        found = table.assign(label=table.digest.map(self.roster_.owners())).dropna(subset="label")
+        if found.empty:
+            raise InputError("None of these images is one that the model was fitted on.")
+        self.sources_ = self.sources_ | some_sources(found)
+        return found.digest.nunique()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": repr(self), "text/html": self.summary()._repr_html_()}
 
     def _judge(self, reject_rate: float) -> Judge:
         return Judge(self.roster_, self.calibration_.reference, self.sides_, reject_rate)
@@ -253,6 +296,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
         member = Member(name, tuple(distinct[fresh].tolist()), kept, apart)
         if fresh.any():
             self.roster_ = self.roster_.add(member)
+            self.sources_ = self.sources_ | some_sources(traits.assign(label=name))
         added = (member.id if fresh.any() else None, len(member.digests), self.roster_.size(name))
         return Enrolment(name, *added, *nearest, None if odd is None else not odd, odd_ones, apart)
 
@@ -269,6 +313,15 @@ class Attributor(ClassifierMixin, Reader, Rules):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `leakattrib.load` opens."""
+        write_model(path, *self._contents())
+
+    def identity(self) -> str:
+        """A SHA-256 of all that the model has learned, which `save` and `load` keep."""
+        facts, tensors = self._contents()
+        facts["params"].pop("encoder")  # its weights' digest is there, wherever they lie
+        return content_digest(facts, tensors)
+
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         check_is_fitted(self)
         params = {k: v for k, v in self.get_params().items() if k not in MACHINE_PARAMS}
         if self.encoder and (folder := Path(self.encoder).expanduser()).is_dir():
@@ -280,11 +333,12 @@ class Attributor(ClassifierMixin, Reader, Rules):
         facts |= {"findings": self.findings_}
         tensors = {"prototypes": self.prototypes_, **prefixed("roster", roster)}
         tensors |= prefixed("calibration", self.calibration_.tensors())
-        write_model(path, facts, tensors | prefixed("method", self._state()))
+        return facts, tensors | prefixed("method", self._state())
 
     @classmethod
     def restored(cls, facts: dict[str, Any], tensors: dict[str, Tensor], **params: Any) -> Self:
         """A model from the contents of its file, with `params` in place of the saved ones."""
+        facts, tensors = upgraded(facts, tensors)
         saved = {k: tuple(v) if isinstance(v, list) else v for k, v in facts["params"].items()}
         model = cls(**saved | params)
         model.recipe_, model.sides_ = facts["encoder"], tuple(facts["sides"])
@@ -292,7 +346,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
             Levelling(**facts["levelling"]),
             tuple(facts["qualities"]),
         )
-        model.findings_ = tuple(facts["findings"])
+        model.findings_, model.sources_ = tuple(facts["findings"]), {}
         model.prototypes_ = tensors["prototypes"]
         model.calibration_ = Calibration.from_tensors(under("calibration", tensors))
         model.roster_ = Roster.from_state(facts, under("roster", tensors))

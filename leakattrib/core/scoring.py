@@ -39,6 +39,14 @@ class Rules:
         """The part of embeddings whose cosine says how alike two images' sources are."""
         return embeddings
 
+    def _points(self, embeddings: Tensor) -> Tensor:
+        """The part of embeddings that shows how the classes are arranged."""
+        return embeddings
+
+    def _prototype_points(self, prototypes: Tensor) -> Tensor:
+        """(n, dim) prototypes, among the `_points`."""
+        return prototypes
+
     def _familiarity(
         self, embeddings: Tensor, best: Tensor, supports: Sequence[Tensor], without: Collection[int]
     ) -> Tensor:
@@ -97,6 +105,15 @@ class Scorer:
     @cached_property
     def _layout(self) -> list[_Column]:
         return _columns(self.rules, self.roster, self.fitted)
+
+    def prototypes(self, embedding: Tensor) -> Tensor:
+        """The (classes, M, dim) prototypes that give one (1, dim) embedding its raw scores."""
+        stacked = torch.stack([column.prototypes for column in self._layout])
+        raw = self.rules._match(embedding, stacked)[0]
+        owners = torch.tensor([column.owner for column in self._layout])
+        return stacked[
+            [int(raw.masked_fill(owners != c, -torch.inf).argmax()) for c in owners.unique()]
+        ]
 
     @torch.no_grad()
     def __call__(self, embeddings: Tensor) -> Scores:
@@ -188,8 +205,11 @@ def calibrate_rehearsals(
     calibration = replace(
         calibration, reference=reference, confusion=confusion.view(len(sizes), -1)
     )
-    held = [r.held._replace(embeddings=rules._directions(r.held.embeddings)) for r in rehearsals]
-    calibration = replace(calibration, kinship=kinship(held))
+    # The folds' embeddings are close enough to compare, and one fold may hold only one group.
+    embeddings, _, groups = map(torch.cat, zip(*(each.held for each in rehearsals), strict=True))
+    calibration = replace(
+        calibration, kinship=kinship(Sample(rules._directions(embeddings), labels, groups))
+    )
     if strangers := [each.as_strangers for each in rehearsals if each.as_strangers is not None]:
         p_values = reference.p_values(corrected(torch.cat(strangers))[1])
         calibration = replace(calibration, strangers=torch.stack([labels, p_values], 1))

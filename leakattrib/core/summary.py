@@ -117,3 +117,8 @@ class ModelSummary:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        from leakattrib.ui.pages import summary_html
+
+        return summary_html(self)

@@ -58,12 +58,10 @@ class Verdicts(pd.DataFrame):
         return table and f"{table}<p>{html.escape(self._caveat())}</p>"
 
 
-def verdict_table(rows: Sequence[dict[str, Any]], caveat: str = "") -> Verdicts:
+def verdict_table(rows: Sequence[dict[str, Any]]) -> Verdicts:
     """Rows as a DataFrame with every column."""
     cells = [[row.get(name) for name in COLUMNS] for row in rows]
-    table = Verdicts(cells, columns=list(COLUMNS), dtype=object).astype(COLUMNS)
-    table.attrs["caveat"] = caveat
-    return table
+    return Verdicts(cells, columns=list(COLUMNS), dtype=object).astype(COLUMNS)
 
 # %% ../../nbs/core/verdicts.ipynb #3640cdb1
 class Judge:
@@ -89,28 +87,34 @@ class Judge:
         scores: Scores,
         doubts: Sequence[Sequence[str]],  # The method's own notes on each image
     ) -> list[dict[str, Any]]:
-        """A row for each image, without its path."""
-        top = scores.logits.softmax(1).topk(2)
-        p_values = self.reference.p_values(scores.familiarity).tolist()
-        held, rows = len(self.reference.scores), []
-        for index, (record, p_value) in enumerate(zip(records, p_values, strict=True)):
-            first, second = top.indices[index].tolist()
-            notes = [*doubts[index], *self._notes(record, first)]
+        """A row for each image, without its path or its verdict."""
+        shares, top = (part.tolist() for part in scores.logits.softmax(1).topk(2))
+        p_values, rows = self.reference.p_values(scores.familiarity).tolist(), []
+        for index, (record, (first, second)) in enumerate(zip(records, top, strict=True)):
             row: dict[str, Any] = {
                 "nearest": self.classes[first],
                 "runner_up": self.classes[second],
             }
-            if held:
-                row |= {"probability": float(top.values[index, 0]), "p_value": p_value}
-            if 0 < self.reject_rate < self.reference.smallest_p:
-                needed = math.ceil(1 / self.reject_rate - 1)
-                notes.insert(0, f"too few held-out images to reject: {held} of {needed} needed")
-                row["verdict"] = "undetermined"
-            else:
-                row["known"] = p_value > self.reject_rate
-                row["verdict"] = row["nearest"] if row["known"] else "unknown"
-            rows.append(row | {"note": "; ".join(notes)})
+            if len(self.reference.scores):
+                row |= {"probability": shares[index][0], "p_value": p_values[index]}
+            rows.append(row | {"note": "; ".join([*doubts[index], *self._notes(record, first)])})
         return rows
+
+    def decide(self, table: Verdicts) -> Verdicts:
+        """Give each scored row its verdict. A table decided at a rate of 0 can be decided again."""
+        table, scored = table.copy(), table.nearest.notna()
+        if 0 < self.reject_rate < self.reference.smallest_p:
+            held, needed = len(self.reference.scores), math.ceil(1 / self.reject_rate - 1)
+            why = f"too few held-out images to reject: {held} of {needed} needed; "
+            table.loc[scored, "note"] = [
+                (why + note).removesuffix("; ") for note in table.note[scored]
+            ]
+            table.loc[scored, "verdict"], table.loc[scored, "known"] = "undetermined", pd.NA
+        else:
+            known = ~(table.p_value[scored] <= self.reject_rate)
+            table.loc[scored, "known"] = known
+            table.loc[scored, "verdict"] = table.nearest[scored].where(known, "unknown")
+        return table
 
     def _notes(self, record: Record, nearest: int) -> list[str]:
         low, high = self.sides

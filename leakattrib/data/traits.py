@@ -49,6 +49,7 @@ class Traits(NamedTuple):
     full_chroma: bool = False  # A JPEG with no subsampling
     history: int = LOSSLESS  # The quality of an earlier JPEG compression, by the pixels
     metadata: str = ""  # A digest of which fields there are, and of the camera and software
+    sha256: str = ""  # Of the file
 
 
 class Store(Protocol):
@@ -98,15 +99,16 @@ def _measure(source: ImageLike) -> Traits:
 # %% ../../nbs/data/traits.ipynb #355f2cdb
 def describe(source: ImageLike, store: Store | None = None) -> Traits:
     """An image's traits. A file that cannot be read has only an `error`."""
-    key = ""
-    if store and not isinstance(source, Image.Image | np.ndarray):
+    sha256 = ""
+    if not isinstance(source, Image.Image | np.ndarray):
         with suppress(OSError, ValueError, TypeError):  # unreadable, not stored, or damaged
-            key = f"traits 1/{file_digest(source)}"
-            return Traits(*json.loads(store.get(key) or b""))
+            sha256 = file_digest(source)
+            stored = store.get(f"traits 1/{sha256}") if store else None
+            return Traits(*json.loads(stored or b""))._replace(sha256=sha256)
     traits = _measure(source)
-    if store and key and not traits.error:
-        store.put(key, json.dumps(traits).encode())
-    return traits
+    if store and sha256 and not traits.error:
+        store.put(f"traits 1/{sha256}", json.dumps(traits).encode())
+    return traits._replace(sha256=sha256)
 
 
 def survey(images: Iterable[Any], each: Callable[[Any], Traits] = describe) -> Iterator[Traits]:

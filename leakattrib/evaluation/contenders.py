@@ -54,6 +54,7 @@ class Contender:
     name: str
     model: Any
     reject_rate: float = 0.05
+    identity: str = ""  # Once fitted
 
     def settings(self) -> dict[str, Any]:
         """What to record of it."""
@@ -63,7 +64,7 @@ class Contender:
         """A copy that is fitted on a labelled table."""
         model = clone(self.model)
         model.verbose, model.trial = False, False  # the protocols measure for themselves
-        return replace(self, model=model.fit(rows))
+        return replace(self, model=model.fit(rows), identity=model.identity())
 
     def enrolled(self, rows: pd.DataFrame) -> Self:
         """A copy that also knows the classes of a labelled table."""

@@ -67,7 +67,7 @@ def _treated(rows: pd.DataFrame, treatment: Treatment) -> pd.DataFrame:
 
 def beside(rows: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     """Each answer with its image's path, label and group."""
-    facts = rows.filter(["path", "label", "group", "fold", "role"]).reset_index(drop=True)
+    facts = rows.filter(["path", "sha256", "label", "group", "fold", "role"]).reset_index(drop=True)
     return facts.join(answers, how="right")
 
 # %% ../../nbs/evaluation/study.ipynb #e9bfe09b
@@ -160,10 +160,12 @@ class Study:
             t.assign(protocol=protocol) for t in figures(rows, statistic, self.seed)
         )
         content = "".join(sorted(self.table.digest + self.table.label))
+        fits = [own for each, own in self._fits.values() if id(each) in map(id, self.contenders)]
         versions = {"leakattrib": __version__, "python": platform.python_version()}
         settings = {
             "protocols": {protocol: options},
             "methods": {each.name: each.settings() for each in self.contenders},
+            "models": {own.identity: own.name for own in fits if own.identity},
             "seed": self.seed,
             "reject_rate": self.reject_rate,
             "folds": self.folds,

@@ -46,6 +46,17 @@ class AIM(nn.Module):
         projected = self.f1(tokens)
         return self.f2((self.weights(projected) * projected).sum(1))
 
+    def terms(self, tokens: Tensor) -> Tensor:
+        """One image's embedding as a sum: a row for each block, then one for `f2`'s biases."""
+        projected = self.f1(tokens[None])
+        terms = nn.functional.pad((self.weights(projected) * projected)[0], (0, 0, 0, 1))
+        for layer in self.f2:  # a ReLU is linear, once it is known which units are on
+            if isinstance(layer, nn.Linear):
+                terms = terms @ layer.weight.T
+                terms[-1] += layer.bias
+                terms = terms * (terms.sum(0) > 0)
+        return terms
+
 # %% ../../nbs/heads/integration.ipynb #e80ec9ae
 def block_counts(weights: Tensor) -> Tensor:
     """Counts, (images, blocks), from (images, blocks, channels) weights."""
