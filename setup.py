@@ -23,7 +23,7 @@ setup(
     package_data={package: ["py.typed", "sample/*", "sample/*/*", "catalogue/*"]},
     include_package_data=False,
     install_requires=cfg["requirements"].split(),
-    extras_require={"dev": cfg["dev_requirements"].split()},
+    extras_require={extra: cfg[f"{extra}_requirements"].split() for extra in ("dev", "dask")},
     entry_points={
         "console_scripts": [f"{package} = {package}.cli:app"],
         "nbdev": [f"{package} = {package}._modidx:d"],

@@ -1,7 +1,9 @@
 """The three methods on a set with a train and test split and a real class."""
 
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from common import folder, measured, parser
 
 from leakattrib.data.tables import label_images
@@ -13,30 +15,33 @@ from leakattrib.evaluation.results import Result
 from leakattrib.evaluation.study import Study
 
 USUAL = ["closed", "open"]
-SAME_VAE = [name for name, change in papers.ABLATIONS.items() if "encoder" not in change]
 
 
 def rare(study: Study, shots: int) -> Result:
-    """Each class in turn cut to a few training images; the figures are of that class alone."""
+    """Three whole classes and each other in turn, cut to a few images. Only that one is tested."""
     _, train, test, _ = next(study.splits())
-    parts = []
-    for name, own in train.groupby("label"):
-        fitted = study.fitted(train.drop(own.sort_values("digest").index[shots:]))
+    common, parts = train.label.isin(train.label.unique()[:3]), []
+    for name, own in train[~common].groupby("label"):
+        fitted = study.fitted(pd.concat([train[common], own.sort_values("digest")[:shots]]))
         parts.append(study.predict(fitted, test[test.label == name]).assign(condition="rare"))
     return study.result("rare", parts, closed_figures, {"shots": shots})
 
 
 def main() -> None:
     """Run the benchmark."""
+
+    def ablation(name: str) -> Result:
+        return papers.ablations(study, args.unseen, [name])
+
     parts = {
         "closed": lambda: closed_set(study),
         "open": lambda: open_set(study, args.unseen),
         "no-real": lambda: open_set(study.using(["tiles", "aim"]), args.unseen, hold_out=["real"]),
         "clusters": lambda: clusters(study.using(["tiles", "proto"]), conditions=[]),
         "scorers": lambda: papers.scorers(study.using("proto"), args.unseen),
-        "ablations": lambda: papers.ablations(study, args.unseen, SAME_VAE),
         "rare": lambda: rare(study.using("tiles"), shots=1),
     }
+    parts |= {name: partial(ablation, name) for name in papers.ABLATIONS}
     arguments = parser(__doc__, "Images for each class and split.")
     arguments.add_argument("data", type=Path, help="The set of known classes.")
     arguments.add_argument("unseen", type=Path, help="Images of other generators.")

@@ -9,6 +9,7 @@ __all__ = ['AIMNetwork', 'AIMNet']
 import math
 import os
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import pandas as pd
 import torch
@@ -85,12 +86,14 @@ class AIMNet(Attributor):
         verbose: bool = True,
         level: bool = True,
         trial: bool = True,
+        client: Any = None,
     ) -> None:
         self.encoder, self.integration = encoder, integration
         self.width, self.dropout, self.alpha = width, dropout, alpha
         self.epochs, self.batch_size, self.rate = epochs, batch_size, rate
         self.seed, self.device, self.precision = seed, device, precision
         self.cache, self.verbose, self.level, self.trial = cache, verbose, level, trial
+        self.client = client
 
     def _encoder(self, runtime: Runtime) -> CLIPEncoder:
         if self.integration not in _TAPS:

@@ -9,7 +9,6 @@ __all__ = ['SOURCES', 'catalogue', 'fetch_manifest', 'fetch']
 import io
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
@@ -18,6 +17,7 @@ import pandas as pd
 import pooch
 from tqdm.auto import tqdm
 
+from .data.streams import ahead
 from .errors import InputError, name_some
 
 # %% ../nbs/fetch.ipynb #a8d0b6fe
@@ -54,11 +54,7 @@ def _downloads(table: pd.DataFrame, source: str, folder: Path) -> Iterator[str]:
                 "disk, then run this again to carry on."
             ) from error
 
-    pool = ThreadPoolExecutor(8)
-    try:
-        yield from pool.map(one, table.path)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return ahead(one, table.path, 8, 16)
 
 
 def fetch_manifest(manifest: bytes, source: str, folder: Path) -> Path:

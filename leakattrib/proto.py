@@ -8,6 +8,7 @@ __all__ = ['LatentNetwork', 'ProtoLeakNet']
 # %% ../nbs/proto.ipynb #386b53e3
 import os
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -115,6 +116,7 @@ class ProtoLeakNet(Attributor):
         verbose: bool = True,
         level: bool = True,
         trial: bool = True,
+        client: Any = None,
     ) -> None:
         self.encoder, self.size = encoder, size
         self.steps, self.schedule, self.noise = steps, schedule, noise
@@ -124,6 +126,7 @@ class ProtoLeakNet(Attributor):
         self.texture, self.epochs, self.batch_size, self.rate = texture, epochs, batch_size, rate
         self.seed, self.device, self.precision = seed, device, precision
         self.cache, self.verbose, self.level, self.trial = cache, verbose, level, trial
+        self.client = client
 
     def _encoder(self, runtime: Runtime) -> VAEEncoder:
         return VAEEncoder(self.encoder, runtime)

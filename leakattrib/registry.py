@@ -41,7 +41,7 @@ def create(method: str, **params: Any) -> Attributor:
 # %% ../nbs/registry.ipynb #14f2d1c0
 def load(
     path: str | os.PathLike[str],
-    **params: Any,  # Any of `encoder`, `device`, `precision`, `cache` and `verbose`
+    **params: Any,  # Any of `encoder`, `device`, `precision`, `cache`, `client`, `verbose`
 ) -> Attributor:
     """Open a saved model."""
     if fixed := sorted(params.keys() - {"encoder", *MACHINE_PARAMS}):

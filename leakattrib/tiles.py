@@ -10,6 +10,7 @@ import math
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -208,10 +209,11 @@ class TileProto(_TileRules, Attributor):
         cache: bool | str | os.PathLike[str] = True,
         verbose: bool = True,
         level: bool = True,
+        client: Any = None,
     ) -> None:
         self.effort, self.encoder, self.seed = effort, encoder, seed
         self.device, self.precision = device, precision
-        self.cache, self.verbose, self.level = cache, verbose, level
+        self.cache, self.verbose, self.level, self.client = cache, verbose, level, client
 
     @property
     def _effort(self) -> Effort:

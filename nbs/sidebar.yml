@@ -32,5 +32,5 @@ website:
         contents: [cli.ipynb, commands/options.ipynb, commands/casework.ipynb, commands/research.ipynb]
       - section: Around the models
         contents:
-          [fetch.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
+          [bulk.ipynb, fetch.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
       - developing.md

@@ -28,7 +28,8 @@ NOTEBOOKS = {
     "workbench": "from leakattrib import load\nfrom leakattrib.ui import Workbench\n"
     "Workbench(load('model.safetensors', verbose=False), training='known')",
     "explorer": "from leakattrib.leak import measure_leak\nfrom leakattrib.ui import LeakExplorer\n"
-    "from leakattrib.demo import sample_folder\nLeakExplorer(measure_leak(sample_folder(), size=160))",
+    "from leakattrib.demo import sample_folder\n"
+    "LeakExplorer(measure_leak(sample_folder(), size=160))",
 }
 
 

@@ -4,13 +4,14 @@ import io
 import shutil
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
-from conftest import run, write_toys
+from conftest import run, tiny, write_toys
 
 from leakattrib import load
-from leakattrib.testing import tiny_clip
+from leakattrib.testing import tiny_clip, toy_images
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +113,19 @@ def test_demo_says_what_it_is():
 def test_help_does_not_import_torch():
     code = "import sys, leakattrib.cli; assert not {'torch', 'pandas'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_killed_run_leaves_no_output_and_resumes(tmp_path):
+    tiny("tiles", effort="fast").fit(*toy_images("abc", 10)).save(model := tmp_path / "model")
+    many, out = write_toys(tmp_path / "many", "abc", 150, seed=1), tmp_path / "out.csv"
+    arguments = ["attribute", model, many, "--encoder", tiny_clip(), "--no-cache", "-o", out]
+    command = [sys.executable, "-c", "from leakattrib.cli import app; app()", *map(str, arguments)]
+    with subprocess.Popen(command) as process:
+        while process.poll() is None and not (tmp_path / "out.csv.partial").exists():
+            time.sleep(0.01)
+        process.kill()
+    assert not out.exists() and "--resume" in run(*arguments).stderr
+    assert run(*arguments, "--resume").exit_code == 0
+    assert (
+        pd.read_csv(out).nearest.tolist() == load(model, encoder=tiny_clip()).predict(many).tolist()
+    )

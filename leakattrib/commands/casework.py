@@ -7,7 +7,7 @@ __all__ = ['fit', 'attribute', 'summary', 'group', 'enroll', 'forget', 'demo']
 
 # %% ../../nbs/commands/casework.ipynb #bcbe755d
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +28,7 @@ from leakattrib.commands.options import (
     Paths,
     Precision,
     RejectRate,
+    Scheduler,
     Seed,
     check_output,
     given,
@@ -37,14 +38,17 @@ from leakattrib.commands.options import (
 from ..errors import InputError
 
 # %% ../../nbs/commands/casework.ipynb #eb1be27b
-def _show(table: Any, hidden: Sequence[str] = ()) -> None:
-    """Print columns on a terminal, less the `hidden` ones, and CSV into a pipe."""
+def _show(parts: Iterable[Any], hidden: Sequence[str] = ()) -> None:
+    """Print a table: as columns on a terminal, less the `hidden` ones, and as CSV into a pipe."""
+    import pandas as pd
+
     from leakattrib.export import as_csv, as_text
 
     if sys.stdout.isatty():
-        typer.echo(as_text(table.drop(columns=list(hidden))))
+        typer.echo(as_text(pd.concat(parts, ignore_index=True).drop(columns=list(hidden))))
     else:
-        typer.echo(as_csv(table), nl=False)
+        for number, part in enumerate(parts):
+            typer.echo(as_csv(part, header=not number), nl=False)
 
 # %% ../../nbs/commands/casework.ipynb #2d801e4a
 @plainly()
@@ -62,6 +66,7 @@ def fit(
     device: Device = "auto",
     precision: Precision = "auto",
     cache: Cache = True,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the generators in DATA, and save a model."""
@@ -69,7 +74,15 @@ def fit(
     from leakattrib.registry import create
 
     options = given(effort=effort, encoder=encoder, epochs=epochs)
-    model = create(method, seed=seed, device=device, precision=precision, cache=cache, **options)
+    model = create(
+        method,
+        seed=seed,
+        device=device,
+        precision=precision,
+        cache=cache,
+        client=scheduler,
+        **options,
+    )
     model.set_params(level=level).fit(data).save(output)
     say(f"Saved {output}.")
 
@@ -86,26 +99,41 @@ def attribute(
     device: Device = "auto",
     precision: Precision = "auto",
     cache: Cache = True,
+    scheduler: Scheduler = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Carry on from a run that was stopped.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Give a verdict on each image."""
     check_output(output, overwrite, [".csv", ".jsonl", ".html"])
+    if resume and not output:
+        raise InputError("--resume needs the -o of the run that was stopped.")
+    from leakattrib.bulk import attribute_to, verdicts_on
     from leakattrib.export import printable
     from leakattrib.registry import load
 
-    loaded = load(model, device=device, precision=precision, cache=cache, **given(encoder=encoder))
-    verdicts = loaded.attribute(paths, reject_rate)
-    if output:
-        from leakattrib.ui.reports import write_verdicts
+    loaded = load(
+        model,
+        device=device,
+        precision=precision,
+        cache=cache,
+        client=scheduler,
+        **given(encoder=encoder),
+    )
+    failures = 0
 
-        write_verdicts(loaded, verdicts, output)
+    def complain(path: str, cause: str) -> None:
+        nonlocal failures
+        failures += 1
+        say(printable(f"Cannot read {path} ({cause})."))
+
+    if output:
+        attribute_to(loaded, paths, output, reject_rate, resume, overwrite, complain)
     else:
-        _show(verdicts, hidden=["sha256", "known"])
-    say(verdicts.attrs["caveat"])
-    failed = verdicts[verdicts.verdict == "error"]
-    for row in failed.itertuples():
-        say(printable(f"Cannot read {row.path} ({row.note})."))
-    if len(failed):
+        _show(verdicts_on(loaded, paths, reject_rate, complain), hidden=["sha256", "known"])
+    say(loaded.summary(reject_rate).caveat)
+    if failures:
         raise typer.Exit(3)
 
 # %% ../../nbs/commands/casework.ipynb #27b318c8
@@ -135,6 +163,7 @@ def group(
     device: Device = "auto",
     precision: Precision = "auto",
     cache: Cache = True,
+    scheduler: Scheduler = None,
 ) -> None:
     """Group the unknown images into likely new generators, ready to enrol."""
     if output and output.exists():
@@ -142,10 +171,17 @@ def group(
     from leakattrib.export import write_candidates
     from leakattrib.registry import load
 
-    loaded = load(model, device=device, precision=precision, cache=cache, **given(encoder=encoder))
+    loaded = load(
+        model,
+        device=device,
+        precision=precision,
+        cache=cache,
+        client=scheduler,
+        **given(encoder=encoder),
+    )
     found = loaded.group_unknowns(paths, reject_rate)
     _show(
-        found.sort_values("candidate", kind="stable")[["candidate", "path", "nearest", "p_value"]]
+        [found.sort_values("candidate", kind="stable")[["candidate", "path", "nearest", "p_value"]]]
     )
     say(f"{len(found)} unknown images, {sum(found.candidate > 0)} of them in groups (0 is none).")
     for file in write_candidates(found, output) if output else []:
@@ -162,13 +198,21 @@ def enroll(
     device: Device = "auto",
     precision: Precision = "auto",
     cache: Cache = True,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Teach a model a new generator, or add images to a class."""
     check_output(output, overwrite)
     from leakattrib.registry import load
 
-    loaded = load(model, device=device, precision=precision, cache=cache, **given(encoder=encoder))
+    loaded = load(
+        model,
+        device=device,
+        precision=precision,
+        cache=cache,
+        client=scheduler,
+        **given(encoder=encoder),
+    )
     report = loaded.enroll(name, paths)
     loaded.save(output or model)
     typer.echo(report)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Model', 'Data', 'Epochs', 'Seed', 'RejectRate', 'Name', 'Paths', 'Method', 'Effort', 'Encoder', 'Device', 'Precision',
-           'Cache', 'Overwrite', 'Copy', 'say', 'plainly', 'given', 'check_output']
+           'Cache', 'Scheduler', 'Overwrite', 'Copy', 'say', 'plainly', 'given', 'check_output']
 
 # %% ../../nbs/commands/options.ipynb #8f786aec
 import os
@@ -32,6 +32,9 @@ Encoder = Annotated[str | None, typer.Option(help="Pretrained weights: a name or
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 Precision = Annotated[str, typer.Option(help="auto, fp32 or bf16.")]
 Cache = Annotated[bool, typer.Option(help="Use the feature cache.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Encode on this Dask scheduler's workers.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Copy = Annotated[Path | None, typer.Option("--output", "-o", help="Save here, not over MODEL.")]
 

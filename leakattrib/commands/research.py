@@ -23,6 +23,7 @@ from leakattrib.commands.options import (
     Overwrite,
     Precision,
     RejectRate,
+    Scheduler,
     Seed,
     check_output,
     given,
@@ -98,6 +99,7 @@ def evaluate(
     device: Device = "auto",
     precision: Precision = "auto",
     cache: Cache = True,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score methods side by side on held-out images. List options may be repeated."""
@@ -108,7 +110,13 @@ def evaluate(
     methods = _methods(
         method or [usual_method(protocols)],
         given(effort=effort, encoder=encoder, epochs=epochs),
-        {"seed": seed, "device": device, "precision": precision, "cache": cache},
+        {
+            "seed": seed,
+            "device": device,
+            "precision": precision,
+            "cache": cache,
+            "client": scheduler,
+        },
     )
     options = given(unknown=unknown, photographs=photographs, hold_out=hold_out, base=base)
     options |= given(shots=shots, draws=draws, conditions=condition)

@@ -44,7 +44,7 @@ def group_images(
         )
     if len(embeddings) < max(2, smallest):
         return np.zeros(len(embeddings), np.intp)
-    unit, cut = normalize(embeddings), float(cosines.mean())
+    unit, cut = normalize(embeddings), float(0.75 * cosines[0] + 0.25 * cosines[1])
     tree = AgglomerativeClustering(
         None, metric="precomputed", linkage="average", distance_threshold=max(0, 1 - cut)
     )

@@ -9,7 +9,7 @@ __all__ = ['MACHINE_PARAMS', 'Attributor']
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -23,27 +23,25 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from .discovery import group_images
-from .enrolment import Enrolment, nearest_class, odd_ones_out
+from .enrolment import Enrolment, enrol
 from .explanation import Explanation, Grounds, explain, some_sources
 from .files import content_digest, prefixed, under, write_model
 from leakattrib.core.inputs import (
     Images,
     Label,
     TrainingSet,
-    check_label,
-    check_spelling,
     choose_training_set,
     labelled_table_of,
     table_of,
 )
 from .migrations import upgraded
-from .reading import Embedded, Reader, chunks
+from .reading import Embedded, Reader
 from .roster import Member, Roster
 from .scoring import Rules, Scorer, Scores
 from .summary import ModelSummary, trial_split
 from .verdicts import Judge, Verdicts, refusal, verdict_table
 from ..data.audit import Audit
-from ..data.levelling import Levelling, choose_levelling, how_apart, levelled_range
+from ..data.levelling import Levelling, choose_levelling, levelled_range
 from ..data.tables import images_of
 from ..data.traits import with_traits
 from ..encoders.extraction import Record
@@ -52,7 +50,7 @@ from ..heads.shots import Calibration
 from ..metrics import top1
 
 # %% ../../nbs/core/estimator.ipynb #3853f297
-MACHINE_PARAMS = ("device", "precision", "cache", "verbose")
+MACHINE_PARAMS = ("device", "precision", "cache", "client", "verbose")
 
 # %% ../../nbs/core/estimator.ipynb #e3d6c610
 class Attributor(ClassifierMixin, Reader, Rules):
@@ -118,7 +116,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
         """Learn the classes. If it fails or is interrupted, the model stays as it was."""
         new = type(self)(**self.get_params())
         data = choose_training_set(X, y, groups, new._survey)
-        new.recipe_ = new._encoder(new._runtime).recipe
+        new.recipe_ = new._own_encoder().recipe
         new.levelling_, apart = choose_levelling(data.table) if self.level else (Levelling(), {})
         new.sides_, new.qualities_ = levelled_range(data.table, new.levelling_)
         new.findings_ = tuple(Audit.of(data.table).findings())
@@ -191,6 +189,14 @@ class Attributor(ClassifierMixin, Reader, Rules):
         scorer, judge = self._scorer(), self._judge(reject_rate)
         rows = [row for part in self._embedded(X) for row in self._rows(part, scorer, judge)[0]]
         return self._decided(verdict_table(rows), reject_rate)
+
+    def stream(
+        self, paths: Iterable[str], count: int, reject_rate: float = 0.05
+    ) -> Iterator[Verdicts]:
+        """Verdicts on `count` files, a few at a time and in constant memory."""
+        scorer, judge = self._scorer(), self._judge(reject_rate)
+        for part in self._streamed(paths, count):
+            yield judge.decide(verdict_table(self._rows(part, scorer, judge)[0]))
 
     def judge(self, images: Embedded, reject_rate: float = 0.05) -> tuple[Verdicts, Scores]:
         """Verdicts on images embedded earlier, and the scores of those that could be scored."""
@@ -271,34 +277,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
         X: Images,
     ) -> Enrolment:
         """Learn a class from any number of images, without retraining."""
-        scorer, table = self._scorer(), table_of(X)
-        name, owners = self.roster_.spelled(check_label(name)), self.roster_.owners()
-        check_spelling([*self.roster_.classes, name])
-        digests: list[str] = []
-        embedded, supports = [], []
-        for chunk in chunks(self._read(table, self._views(len(table))), 128):
-            for record in chunk:
-                if problem := record.obstacle or _taken(record, name, owners):
-                    raise InputError(f"Cannot enrol {table.path[len(digests)]}: {problem}.")
-                digests.append(record.digest)
-            embedded.append(self._embed(chunk))
-            supports.append(self._embed_support(chunk, embedded[-1], len(table)))
-        distinct, first = np.unique(digests, return_index=True)
-        embeddings, support = torch.cat(embedded)[first], torch.cat(supports)[first]
-        nearest = nearest_class(scorer, embeddings, name)
-        odd = odd_ones_out(scorer, embeddings, support)
-        odd_ones = tuple(table.path[first[odd or []]])
-
-        fresh = np.array([digest not in owners for digest in distinct])
-        kept = support[fresh].mean(0, keepdim=True) if self.closed_form else support[fresh]
-        traits = with_traits(table, self._survey(images_of(table)))
-        apart = how_apart(traits, self.levelling_, self.sides_, self.qualities_)
-        member = Member(name, tuple(distinct[fresh].tolist()), kept, apart)
-        if fresh.any():
-            self.roster_ = self.roster_.add(member)
-            self.sources_ = self.sources_ | some_sources(traits.assign(label=name))
-        added = (member.id if fresh.any() else None, len(member.digests), self.roster_.size(name))
-        return Enrolment(name, *added, *nearest, None if odd is None else not odd, odd_ones, apart)
+        return enrol(self, name, X)
 
     def forget(
         self,
@@ -352,8 +331,3 @@ class Attributor(ClassifierMixin, Reader, Rules):
         model.roster_ = Roster.from_state(facts, under("roster", tensors))
         model._restore(under("method", tensors))
         return model
-
-
-def _taken(record: Record, name: Label, owners: dict[str, Label]) -> str:
-    owner = owners.get(record.digest, name)
-    return "" if owner == name else f"it is already in the class {owner}"

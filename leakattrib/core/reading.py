@@ -10,24 +10,26 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from itertools import islice, tee
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from .inputs import Features, Images, readable, table_of
 from .verdicts import refusal
 from ..data.levelling import Levelling, choose_levelling
+from ..data.streams import batches
 from ..data.tables import images_of, originals
 from ..data.traits import Traits, describe, survey, with_traits
 from ..data.views import View
 from ..encoders.cache import FeatureCache, open_cache
+from ..encoders.cluster import ClusterExtractor
 from ..encoders.extraction import Encoder, Extractor, Record
 from ..encoders.runtime import Runtime, choose_runtime, progress
 from ..errors import InputError
@@ -39,9 +41,7 @@ _BULK = 1000
 
 def chunks(records: Iterable[Record], size: int = CHUNK) -> Iterator[list[Record]]:
     """Consecutive lists of records, which bound what is in memory at once."""
-    stream = iter(records)
-    while chunk := list(islice(stream, size)):
-        yield chunk
+    return batches(records, size)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +77,7 @@ class Reader(BaseEstimator, ABC):
     cache: bool | str | os.PathLike[str]
     verbose: bool
     level: bool = True
+    client: Any = None  # A Dask client, or a scheduler's address
 
     recipe_: str  # The encoder's, when fitted
     levelling_: Levelling
@@ -95,8 +96,36 @@ class Reader(BaseEstimator, ABC):
     def _runtime(self) -> Runtime:
         return choose_runtime(self.device, self.precision)
 
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares the connection to a cluster, which cannot be copied."""
+        params = self.get_params(deep=False)
+        return type(self)(
+            **{k: v if k == "client" else clone(v, safe=False) for k, v in params.items()}
+        )
+
+    def _own_encoder(self) -> Encoder:
+        return self._encoder(self._runtime)
+
     def _survey(self, images: list[Any]) -> Iterable[Traits]:
         return traits_of(images, open_cache(self.cache), self.verbose)
+
+    def _extractor(
+        self, views: Sequence[View], store: bool, levelling: Levelling | None = None
+    ) -> Extractor:
+        encoder = self._own_encoder()
+        if encoder.recipe != getattr(self, "recipe_", encoder.recipe):
+            raise InputError(
+                "The encoder's weights or settings are not those that this model was fitted with: "
+                "give the original as `encoder` (--encoder)."
+            )
+        levelling = getattr(self, "levelling_", levelling or Levelling())
+        if self.client is None:
+            return Extractor(encoder, views, open_cache(self.cache), store, levelling)
+        # Each worker chooses its own device, and all use the precision that the cache is told of.
+        twin = clone(self)
+        twin.client, twin.precision = None, encoder.runtime.precision
+        cluster = {"client": self.client, "make_encoder": twin._own_encoder}
+        return ClusterExtractor(encoder, views, open_cache(self.cache), store, levelling, **cluster)
 
     def _records(
         self,
@@ -105,15 +134,7 @@ class Reader(BaseEstimator, ABC):
         query: bool,
         levelling: Levelling | None = None,
     ) -> Iterable[Record]:
-        encoder = self._encoder(self._runtime)
-        if encoder.recipe != getattr(self, "recipe_", encoder.recipe):
-            raise InputError(
-                "The encoder's weights or settings are not those that this model was fitted with: "
-                "give the original as `encoder` (--encoder)."
-            )
-        levelling = getattr(self, "levelling_", levelling or Levelling())
-        store = not query or len(images) <= _BULK
-        extractor = Extractor(encoder, views, open_cache(self.cache), store, levelling)
+        extractor = self._extractor(views, not query or len(images) <= _BULK, levelling)
         return progress(extractor(images), "Encoding", len(images), self.verbose)
 
     def _read(
@@ -128,8 +149,18 @@ class Reader(BaseEstimator, ABC):
     def _embedded(self, X: Images, query: bool = True) -> Iterator[Embedded]:
         check_is_fitted(self)
         table = table_of(X)
-        paths = iter(table.path)
-        for chunk in chunks(self._records(images_of(table), self._views(), query)):
+        return self._in_parts(
+            iter(table.path), self._records(images_of(table), self._views(), query)
+        )
+
+    def _streamed(self, paths: Iterable[str], count: int) -> Iterator[Embedded]:
+        """The same for `count` files that are listed only as they are needed."""
+        names, files = tee(paths)
+        records = self._extractor(self._views(), count <= _BULK)(files)
+        return self._in_parts(names, progress(records, "Encoding", count, self.verbose))
+
+    def _in_parts(self, paths: Iterator[str], records: Iterable[Record]) -> Iterator[Embedded]:
+        for chunk in chunks(records):
             sound = [record for record in chunk if not refusal(record)]
             embeddings = self._embed(sound) if sound else torch.empty(0)
             light = [replace(record, views={}) for record in chunk]

@@ -7,6 +7,7 @@ __all__ = ['Pixels', 'ImageLike', 'FORMATS', 'MIN_SIDE', 'read_image', 'file_dig
 
 # %% ../../nbs/data/images.ipynb #0fcdcc4c
 import hashlib
+import io
 import os
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from ..errors import UnreadableImageError
 pillow_heif.register_heif_opener()
 
 Pixels = NDArray[np.uint8]
-ImageLike = str | os.PathLike[str] | Image.Image | NDArray[np.generic]
+ImageLike = str | os.PathLike[str] | io.BytesIO | Image.Image | NDArray[np.generic]
 
 # Pillow knows more formats, but some of them (EPS) start other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
@@ -70,7 +71,9 @@ def read_image(source: ImageLike) -> Image.Image:
             return _as_seen(source)
         if isinstance(source, np.ndarray):
             return _as_seen(_from_array(source))
-        with Image.open(Path(source), formats=FORMATS) as image:
+        with Image.open(
+            source if isinstance(source, io.BytesIO) else Path(source), formats=FORMATS
+        ) as image:
             return _as_seen(image)
     except MemoryError:
         raise

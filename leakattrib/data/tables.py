@@ -8,7 +8,8 @@ __all__ = ['Source', 'images_of', 'list_images', 'splits_of', 'steps_of', 'origi
 # %% ../../nbs/data/tables.ipynb #e984f4b4
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,9 +18,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from .folders import SPLITS, find_images, read_folder
+from .folders import SPLITS, read_folder, walk_images
 from .images import ImageLike
-from .manifests import read_manifest
+from .manifests import manifest_rows, read_manifest
 from .traits import require_readable, survey, with_copies_grouped, with_traits
 from ..errors import InputError, name_some
 
@@ -35,19 +36,44 @@ def images_of(table: pd.DataFrame) -> list[Any]:
     return [path if pd.api.types.is_scalar(image) else image for path, image in rows]
 
 # %% ../../nbs/data/tables.ipynb #8f126a6e
+def _is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv") and path.is_file()
+
+
+def _listed_first(folder: Path) -> Iterator[dict[str, Any]]:
+    listed = set()
+    for row in manifest_rows(folder / "manifest.csv"):
+        listed.add(hash(Path(str(row["path"])).resolve()))
+        yield row
+    yield from (
+        {"path": str(file)} for file in walk_images(folder) if hash(file.resolve()) not in listed
+    )
+
+
 def _from_path(path: Path) -> pd.DataFrame:
-    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+    if _is_manifest(path):
         return read_manifest(path)
     if not path.is_dir():
         return pd.DataFrame({"path": [str(path)]})
-    if not (path / "manifest.csv").is_file():
-        return read_folder(path)
-    table = read_manifest(path / "manifest.csv")
-    listed = {Path(name).resolve() for name in table.path}
-    unlisted = [str(file) for file in find_images(path) if file.resolve() not in listed]
-    if not unlisted:
-        return table
-    return pd.concat([table, pd.DataFrame({"path": unlisted})], ignore_index=True)
+    return (
+        pd.DataFrame(_listed_first(path))
+        if (path / "manifest.csv").is_file()
+        else read_folder(path)
+    )
+
+
+def each_path(source: str | os.PathLike[str]) -> Iterator[str]:
+    """The paths of a file, a folder or a manifest, one by one and in the order of `list_images`."""
+    path = Path(source)
+    if _is_manifest(path) or (path / "manifest.csv").is_file():
+        rows = _listed_first(path) if path.is_dir() else manifest_rows(path)
+        yield from (str(row["path"]) for row in rows)
+    elif not path.is_dir():
+        yield os.fspath(source)
+    elif first := next(files := walk_images(path), None):
+        yield from map(str, chain([first], files))
+    else:
+        raise InputError(f"There are no images in {path}.")
 
 
 def _from_items(items: Iterable[Any]) -> pd.DataFrame:
@@ -59,10 +85,8 @@ def _from_items(items: Iterable[Any]) -> pd.DataFrame:
             raise InputError(
                 f"Expected a path, a PIL image or an array, not {type(item).__name__}."
             )
-        elif Path(item).is_dir() or Path(item).suffix.lower() in (".csv", ".tsv"):
-            rows += [{"path": path} for path in _from_path(Path(item)).path]
         else:
-            rows.append({"path": os.fspath(item)})
+            rows += [{"path": path} for path in each_path(item)]
     return pd.DataFrame(rows)
 
 

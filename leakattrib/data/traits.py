@@ -10,9 +10,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -31,6 +29,7 @@ from leakattrib.data.images import (
     read_image,
 )
 from .splits import merge_groups
+from .streams import ahead
 from ..errors import UnreadableImageError, name_some
 
 # %% ../../nbs/data/traits.ipynb #4875e542
@@ -100,7 +99,7 @@ def _measure(source: ImageLike) -> Traits:
 def describe(source: ImageLike, store: Store | None = None) -> Traits:
     """An image's traits. A file that cannot be read has only an `error`."""
     sha256 = ""
-    if not isinstance(source, Image.Image | np.ndarray):
+    if isinstance(source, str | os.PathLike):
         with suppress(OSError, ValueError, TypeError):  # unreadable, not stored, or damaged
             sha256 = file_digest(source)
             stored = store.get(f"traits 1/{sha256}") if store else None
@@ -113,10 +112,8 @@ def describe(source: ImageLike, store: Store | None = None) -> Traits:
 
 def survey(images: Iterable[Any], each: Callable[[Any], Traits] = describe) -> Iterator[Traits]:
     """The traits of many images, in order, read on several threads."""
-    stream = iter(images)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        while batch := list(islice(stream, 64)):
-            yield from pool.map(each, batch)
+    workers = min(8, os.cpu_count() or 1)
+    return ahead(each, images, workers, 2 * workers)
 
 
 def with_traits(table: pd.DataFrame, traits: Iterable[Traits]) -> pd.DataFrame:

@@ -7,11 +7,11 @@ __all__ = ['CLIPEncoder']
 
 # %% ../../nbs/encoders/clip.ipynb #4ac07524
 import json
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -32,54 +32,64 @@ _PLAIN_VIT = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_
 
 
 @lru_cache(maxsize=2)
-def _load(file: Path, digest: str, config: str, depth: int, runtime: Runtime) -> Any:
-    """The first blocks of open_clip's vision tower."""
-    from open_clip.transformer import VisionTransformer  # takes seconds; a cached run skips it
+def _load(file: Path, digest: str, depth: int, runtime: Runtime) -> dict[str, Tensor]:
+    """The vision tower's weights as far as a block, by open_clip's names."""
 
-    model = json.loads(config)
-    shape = model["vision_cfg"]
-    with torch.device("meta"):
-        tower = VisionTransformer(
-            shape["image_size"],
-            shape["patch_size"],
-            shape["width"],
-            layers=depth,
-            heads=shape["width"] // shape.get("head_width", 64),
-            mlp_ratio=shape.get("mlp_ratio", 4.0),
-            output_dim=model["embed_dim"],
-        )
+    def needed(name: str) -> bool:
+        block = re.search(r"resblocks\.(\d+)", name)
+        return name.startswith("visual.") and not (block and int(block[1]) >= depth)
+
     with safe_open(file, "pt") as weights:
-        state = {name: weights.get_tensor(f"visual.{name}") for name in tower.state_dict()}
-    tower.load_state_dict(state, assign=True)
-    return tower.eval().requires_grad_(False).to(runtime.device, runtime.dtype)
+        return {
+            name.removeprefix("visual."): weights.get_tensor(name).to(
+                runtime.device, runtime.dtype, copy=True
+            )
+            for name in filter(needed, weights.offset_keys())
+        }
 
-# %% ../../nbs/encoders/clip.ipynb #f104a408
-def _tokens(tower: Any, x: Tensor) -> Tensor:
-    patches = tower.conv1(x)
-    first, grid = tower.positional_embedding[:1], tower.positional_embedding[1:]
-    grid = grid.T.unflatten(1, tower.grid_size)[None]
+
+def _norm(tower: dict[str, Tensor], name: str, x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:], tower[f"{name}.weight"], tower[f"{name}.bias"])
+
+# %% ../../nbs/encoders/clip.ipynb #ef03081e
+def _tokens(tower: dict[str, Tensor], x: Tensor) -> Tensor:
+    kernels, positions = tower["conv1.weight"], tower["positional_embedding"]
+    patches = functional.conv2d(x, kernels, stride=kernels.shape[-1])
+    grid = positions[1:].T.unflatten(1, (math.isqrt(len(positions) - 1), -1))[None]
     if grid.shape[2:] != patches.shape[2:]:
         grid = functional.interpolate(grid.float(), patches.shape[2:], mode="bicubic").to(x.dtype)
-    class_token = (tower.class_embedding + first).expand(len(x), 1, -1)
-    return tower.ln_pre(torch.cat([class_token, (patches + grid).flatten(2).mT], 1))
+    class_token = (tower["class_embedding"] + positions[:1]).expand(len(x), 1, -1)
+    return _norm(tower, "ln_pre", torch.cat([class_token, (patches + grid).flatten(2).mT], 1))
 
 
-def _attend(block: Any, x: Tensor, class_only: bool) -> Tensor:
-    normed = block.ln_1(x)
+def _attend(
+    tower: dict[str, Tensor], block: str, x: Tensor, heads: int, class_only: bool
+) -> Tensor:
+    normed, width = _norm(tower, f"{block}.ln_1", x), x.shape[-1]
+    weight, bias = tower[f"{block}.attn.in_proj_weight"], tower[f"{block}.attn.in_proj_bias"]
     if class_only:
-        return x[:, :1] + block.attention(normed[:, :1], normed, normed)
-    return block.attention(normed).add_(x)
+        x, query = x[:, :1], functional.linear(normed[:, :1], weight[:width], bias[:width])
+        parts = [query, *functional.linear(normed, weight[width:], bias[width:]).chunk(2, 2)]
+    else:
+        parts = list(functional.linear(normed, weight, bias).chunk(3, 2))
+    query, key, value = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in parts)
+    mixed = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    weight, bias = tower[f"{block}.attn.out_proj.weight"], tower[f"{block}.attn.out_proj.bias"]
+    return functional.linear(mixed, weight, bias).add_(x)
 
 
-def _mlp(mlp: Any, x: Tensor, quick: bool) -> Tensor:
-    if not quick:
-        return mlp(x)
+def _mlp(tower: dict[str, Tensor], block: str, x: Tensor, quick: bool) -> Tensor:
+    first, second = (
+        (tower[f"{block}.mlp.{n}.weight"].T, tower[f"{block}.mlp.{n}.bias"])
+        for n in ("c_fc", "c_proj")
+    )
     # QuickGELU is silu(1.702 h) / 1.702. The matrix products apply both factors at no cost.
-    hidden = torch.addmm(mlp.c_fc.bias, x.flatten(0, 1), mlp.c_fc.weight.T, beta=1.702, alpha=1.702)
-    functional.silu(hidden, inplace=True)
-    return torch.addmm(mlp.c_proj.bias, hidden, mlp.c_proj.weight.T, alpha=1 / 1.702).view(x.shape)
+    gain = 1.702 if quick else 1
+    hidden = torch.addmm(first[1], x.flatten(0, 1), first[0], beta=gain, alpha=gain)
+    hidden = functional.silu(hidden, inplace=True) if quick else functional.gelu(hidden)
+    return torch.addmm(second[1], hidden, second[0], alpha=1 / gain).view(x.shape)
 
-# %% ../../nbs/encoders/clip.ipynb #c7ea6003
+# %% ../../nbs/encoders/clip.ipynb #20694bea
 class CLIPEncoder:
     """Taps of a CLIP vision tower, joined into one vector for each square."""
 
@@ -98,6 +108,7 @@ class CLIPEncoder:
             raise InputError(f"{name} is not a plain CLIP vision transformer.")
         self.quick = name in _OPENAI or self.model.get("quick_gelu", False)
         self.size, self.width, self.blocks = shape["image_size"], shape["width"], shape["layers"]
+        self.heads = self.width // shape.get("head_width", 64)
         self.taps = [tap for text in taps for tap in self._parse(text)]
         self.runtime = runtime or choose_runtime()
         self.weights = weights_digest(self.file)
@@ -116,20 +127,21 @@ class CLIPEncoder:
     def __call__(self, pixels: Tensor) -> Tensor:
         """Features (n, sum of the taps' widths) of uint8 squares (n, side, side, 3)."""
         depth = max(block for _, block in self.taps)
-        tower = _load(self.file, self.weights, json.dumps(self.model), depth, self.runtime)
+        tower = _load(self.file, self.weights, depth, self.runtime)
         device = self.runtime.device
         mean, std = (torch.tensor(self.preprocess[key], device=device) for key in ("mean", "std"))
-        x = ((pixels.to(device) / 255 - mean) / std).to(self.runtime.dtype)
+        x = ((pixels.to(device, non_blocking=True) / 255 - mean) / std).to(self.runtime.dtype)
         x, found = _tokens(tower, x.permute(0, 3, 1, 2)), {}
-        for number, block in enumerate(tower.transformer.resblocks, 1):
+        for number in range(1, depth + 1):
+            block = f"transformer.resblocks.{number - 1}"
             wants_mean = ("mean", number) in self.taps
-            x = _attend(block, x, class_only=number == depth and not wants_mean)
-            normed = block.ln_2(x)
-            x = _mlp(block.mlp, normed, self.quick).add_(x)
+            x = _attend(tower, block, x, self.heads, class_only=number == depth and not wants_mean)
+            normed = _norm(tower, f"{block}.ln_2", x)
+            x = _mlp(tower, block, normed, self.quick).add_(x)
             found["norm", number], found["cls", number] = normed[:, 0].clone(), x[:, 0].clone()
             if wants_mean:
                 found["mean", number] = x[:, 1:].mean(1, dtype=torch.float32)
         if depth == self.blocks:
-            found["embedding", depth] = tower.ln_post(x[:, 0]) @ tower.proj
+            found["embedding", depth] = _norm(tower, "ln_post", x[:, 0]) @ tower["proj"]
         # Half precision halves the cache, and rounds finer than bfloat16 computes.
         return torch.cat([found[tap].half() for tap in self.taps], 1).cpu()

@@ -7,12 +7,10 @@ __all__ = ['Encoder', 'Encoded', 'Record', 'Extractor']
 
 # %% ../../nbs/encoders/extraction.ipynb #69ac6496
 import json
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +22,7 @@ from torch import Tensor
 
 from ..data.images import ImageLike, file_digest, obstacle, pixel_digest, read_image
 from ..data.levelling import Levelling
+from ..data.streams import ahead, batches
 from ..data.traits import Traits
 from ..data.views import Crops, View
 from .cache import FeatureCache
@@ -71,26 +70,6 @@ _VERSION = 1
 
 _Job = tuple[Record, dict[View, Crops]]
 
-
-def _ahead(
-    work: Callable[[ImageLike | Record], _Job],
-    sources: Iterable[ImageLike | Record],
-    workers: int,
-    depth: int,
-) -> Iterator[_Job]:
-    """Like `Executor.map`, but never more than `depth` items ahead of the consumer."""
-    pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[_Job]] = deque()
-    try:
-        for source in sources:
-            pending.append(pool.submit(work, source))
-            if len(pending) > depth:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
 # %% ../../nbs/encoders/extraction.ipynb #4b489c3e
 @dataclass
 class Extractor:
@@ -101,14 +80,17 @@ class Extractor:
     cache: FeatureCache | None = None
     store: bool = True  # Whether new features are written to the cache
     levelling: Levelling = field(default_factory=Levelling)
+    squares: int = 4096  # The most in one call of the encoder. It falls when memory runs out
 
     def __call__(self, sources: Iterable[ImageLike | Record]) -> Iterator[Record]:
         """Yield one record per source, in order."""
         runtime = self.encoder.runtime
-        jobs = _ahead(self._prepare, sources, runtime.workers, runtime.workers + runtime.batch_size)
-        while batch := list(islice(jobs, runtime.batch_size)):
-            for view in self.views:
-                self._encode(view, [job for job in batch if view in job[1]])
+        jobs = ahead(
+            self._prepare, sources, runtime.workers, runtime.workers + 2 * runtime.batch_size
+        )
+        for batch, stacks in ahead(self._stack, batches(jobs, runtime.batch_size), 1, 1):
+            for view, pixels in stacks.items():
+                self._deal(view, self._encode(pixels), [job for job in batch if view in job[1]])
             yield from (record for record, _ in batch)
 
     def _key(self, record: Record, step: View | Levelling | None = None) -> str:
@@ -122,8 +104,8 @@ class Extractor:
     def _get(self, key: str) -> bytes:
         return (self.cache and self.cache.get(key)) or b""
 
-    def _recall(self, record: Record) -> bool:
-        """Fill in what the cache has for a record's pixels, and tell whether that is everything."""
+    def _recall(self, record: Record) -> None:
+        """Fill in what the cache has for a record's pixels."""
         if not (record.seen or self.levelling):
             record.seen = record.digest
         record.seen = record.seen or self._get(self._key(record, self.levelling)).hex()
@@ -131,66 +113,116 @@ class Extractor:
             with suppress(SafetensorError, TypeError):  # an absent or damaged entry is a miss
                 entry = safetensors.torch.load(self._get(self._key(record, view)))
                 record.views[view] = Encoded(**entry)
-        return len(record.views) == len(self.views)
 
     def _remember(self, key: str, value: bytes) -> None:
         if self.cache is not None and self.store:
             self.cache.put(key, value)
 
-    def _prepare(self, source: ImageLike | Record) -> _Job:
+    def _complete(self, record: Record) -> bool:
+        return bool(record.error) or (
+            bool(record.digest) and record.views.keys() >= set(self.views)
+        )
+
+    def _look_up(self, source: ImageLike | Record) -> Record:
+        """All that is known of an image without decoding it."""
         if isinstance(source, Record):
-            complete = source.error or source.views.keys() >= set(self.views)
-            if source.recipe != self.encoder.recipe or not complete:
+            if source.recipe != self.encoder.recipe or not self._complete(source):
                 raise InputError(
                     "These features are from other weights or settings, or are not for fitting."
                 )
             if source.error or source.levelling == self.levelling:
-                return source, {}
+                return source
             source = source.source
 
         record = Record(recipe=self.encoder.recipe, levelling=self.levelling, source=source)
-        if not isinstance(source, Image.Image | np.ndarray):
-            # Decoding names the cause of an unreadable file, below; a damaged entry is a miss.
+        if isinstance(source, str | os.PathLike):
+            # Decoding names the cause of an unreadable file; a damaged entry is a miss.
             with suppress(OSError, ValueError, TypeError):
                 record.sha256 = file_digest(source)
                 record = replace(record, **json.loads(self._get(self._key(record))))
-            if record.digest and self._recall(record):
-                return record, {}
-        try:
-            image = read_image(source)
-        except UnreadableImageError as error:
-            return replace(record, error=str(error)), {}
-        return self._cut(record, image)
+                self._recall(record)
+        return record
 
-    def _cut(self, record: Record, image: Image.Image) -> _Job:
+    def _decode(self, record: Record) -> Image.Image | None:
+        """Read a record's image, and fill in what that tells."""
+        try:
+            image = read_image(record.source)
+        except UnreadableImageError as error:
+            record.error = str(error)
+            return None
         if not record.digest:
-            facts: dict[str, Any] = {"digest": pixel_digest(image), "side": min(image.size)}
-            facts["obstacle"] = obstacle(image)
-            record = replace(record, **facts)
-            if record.sha256:
-                self._remember(self._key(record), json.dumps(facts).encode())
-            if self._recall(record):
-                return record, {}
+            record.digest, record.side, record.obstacle = (
+                pixel_digest(image),
+                min(image.size),
+                obstacle(image),
+            )
+            self._remember_facts(record)
+            self._recall(record)
+        return image
+
+    def _remember_facts(self, record: Record) -> None:
+        if record.sha256:
+            facts = {name: getattr(record, name) for name in ("digest", "side", "obstacle")}
+            self._remember(self._key(record), json.dumps(facts).encode())
+        if self.levelling and record.seen:
+            self._remember(self._key(record, self.levelling), bytes.fromhex(record.seen))
+
+    def _remember_view(self, record: Record, view: View) -> None:
+        if self.cache is not None and self.store:
+            entry = {
+                name: part
+                for name, part in record.views[view]._asdict().items()
+                if part is not None
+            }
+            self._remember(self._key(record, view), safetensors.torch.save(entry))
+
+    def _prepare(self, source: ImageLike | Record) -> _Job:
+        record = self._look_up(source)
+        if (
+            self._complete(record)
+            or (image := self._decode(record)) is None
+            or self._complete(record)
+        ):
+            return record, {}
         if self.levelling:
             image = self.levelling(image, record.digest)
             record.seen = pixel_digest(image)
-            self._remember(self._key(record, self.levelling), bytes.fromhex(record.seen))
+            self._remember_facts(record)
             self._recall(record)
         missing = [view for view in self.views if view not in record.views]
         return record, {view: view(image, record.seen) for view in missing}
 
-    def _encode(self, view: View, jobs: list[_Job]) -> None:
-        if not jobs:
-            return
-        stacks = [crops[view].pixels for _, crops in jobs]
-        values = self.encoder(torch.from_numpy(np.concatenate(stacks)))
+    def _stack(self, jobs: list[_Job]) -> tuple[list[_Job], dict[View, Tensor]]:
+        stacks = {}
+        for view in self.views:
+            if squares := [crops[view].pixels for _, crops in jobs if view in crops]:
+                pixels = torch.from_numpy(np.concatenate(squares))
+                stacks[view] = (
+                    pixels.pin_memory() if self.encoder.runtime.device.type == "cuda" else pixels
+                )
+        return jobs, stacks
+
+    def _encode(self, pixels: Tensor) -> Tensor:
+        while True:
+            try:
+                return torch.cat([self.encoder(part) for part in pixels.split(self.squares)])
+            except torch.OutOfMemoryError as error:
+                if not (fewer := min(self.squares, len(pixels)) // 2):
+                    raise InputError(
+                        "The device has too little free memory: try device='cpu'."
+                    ) from error
+                self.squares = fewer
+
+    def _deal(self, view: View, values: Tensor, jobs: list[_Job]) -> None:
+        """Give each record its part of a batch's features."""
         if not values.isfinite().all():
             raise InputError("The encoder gave non-finite features: try precision='fp32'.")
-        parts = values.split([len(stack) for stack in stacks])
+        parts = values.split([len(crops[view].pixels) for _, crops in jobs])
         for (record, crops), part in zip(jobs, parts, strict=True):
-            entry = {"values": part.clone(memory_format=torch.contiguous_format)}
-            entry["places"] = torch.from_numpy(crops[view].places)
-            if crops[view].measures is not None:
-                entry["measures"] = torch.from_numpy(crops[view].measures)
-            record.views[view] = Encoded(**entry)
-            self._remember(self._key(record, view), safetensors.torch.save(entry))
+            _, places, measures = crops[view]
+            record.views[view] = Encoded(
+                part.clone(memory_format=torch.contiguous_format),
+                torch.from_numpy(places),
+                None if measures is None else torch.from_numpy(measures),
+            )
+            self._remember_view(record, view)

@@ -9,9 +9,11 @@ __all__ = ['DEFAULT_VAE', 'VAEEncoder']
 import json
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from .runtime import Runtime, choose_runtime
 from .weights import find_weights, weights_digest
@@ -21,12 +23,29 @@ from ..errors import InputError
 DEFAULT_VAE = "stabilityai/sd-vae-ft-mse"
 
 # %% ../../nbs/encoders/vae.ipynb #e0244fe7
+class _Residual(nn.Module):
+    """A ResnetBlock2D that works in place, and skips a division by one."""
+
+    def __init__(self, block: Any) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, x: Tensor, temb: None = None) -> Tensor:
+        block = self.block
+        hidden = block.conv1(functional.silu(block.norm1(x), inplace=True))
+        hidden = block.conv2(functional.silu(block.norm2(hidden), inplace=True))
+        return hidden.add_(block.conv_shortcut(x) if block.conv_shortcut else x)
+
+
 @lru_cache(maxsize=1)
 def _load(folder: Path, digest: str, runtime: Runtime) -> nn.Module:
     """Pixels in [-1, 1] to the posterior's mean and log-variance."""
     from diffusers import AutoencoderKL  # takes seconds, which a cached run need not pay
 
     vae = AutoencoderKL.from_pretrained(folder)
+    if vae.config.act_fn == "silu":
+        for stage in vae.encoder.down_blocks:
+            stage.resnets = nn.ModuleList(map(_Residual, stage.resnets))
     network = nn.Sequential(vae.encoder, vae.quant_conv or nn.Identity()).eval()
     network.to(runtime.device, runtime.dtype)
     return network.to(memory_format=torch.channels_last)
@@ -55,7 +74,7 @@ class VAEEncoder:
     def __call__(self, pixels: Tensor) -> Tensor:
         """Latents (n, channels, side / 8, side / 8) of uint8 squares (n, side, side, 3)."""
         # Permuting without copying leaves the channels last, as the convolutions want them.
-        x = pixels.to(self.runtime.device).permute(0, 3, 1, 2) / 127.5 - 1
+        x = pixels.to(self.runtime.device, non_blocking=True).permute(0, 3, 1, 2) / 127.5 - 1
         network = _load(self.folder, self.weights, self.runtime)
         mean, _ = network(x.to(self.runtime.dtype)).chunk(2, dim=1)
         return ((mean.float() - self.shift) * self.scale).cpu()

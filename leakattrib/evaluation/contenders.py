@@ -8,9 +8,10 @@ __all__ = ['Method', 'Methods', 'answers', 'Contender', 'Outsider', 'contenders'
 # %% ../../nbs/evaluation/contenders.ipynb #77842107
 import copy
 import tempfile
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -60,6 +61,11 @@ class Contender:
         """What to record of it."""
         return {"class": type(self.model).__name__, **self.model.get_params()}
 
+    @property
+    def recipe(self) -> str:
+        """Text that is the same for contenders whose fits are."""
+        return repr((type(self), self.settings()))
+
     def fitted(self, rows: pd.DataFrame) -> Self:
         """A copy that is fitted on a labelled table."""
         model = clone(self.model)
@@ -105,6 +111,12 @@ class Outsider(Contender):
     """Any scikit-learn classifier of a table of paths."""
 
     trained_on: pd.DataFrame | None = None
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def recipe(self) -> str:
+        """Two estimators may print alike and still differ, so each has fits of its own."""
+        return self.token
 
     def fitted(self, rows: pd.DataFrame) -> Self:
         """A copy that is fitted on a labelled table."""

@@ -10,7 +10,7 @@ import copy
 import hashlib
 import platform
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +22,7 @@ from ..core.reading import traits_of
 from ..data.audit import Audit
 from ..data.images import obstacle, read_image
 from ..data.splits import group_folds
+from ..data.streams import ahead
 from ..data.tables import Source, held_out, images_of, label_images, originals, splits_of
 from ..data.traits import with_copies_grouped, with_traits
 from ..encoders.cache import open_cache
@@ -56,11 +57,11 @@ def _folds(table: pd.DataFrame, seed: int) -> pd.Series:
 
 
 def _treated(rows: pd.DataFrame, treatment: Treatment) -> pd.DataFrame:
-    def treat(image: Any, error: str) -> Any:
+    def treat(row: tuple[Any, str]) -> Any:
+        image, error = row
         return image if error else treatment(read_image(image))
 
-    with ThreadPoolExecutor(4) as pool:
-        images = list(pool.map(treat, images_of(rows), rows.error))
+    images = list(ahead(treat, zip(images_of(rows), rows.error, strict=True), 4, 4))
     obstacles = ["" if error else obstacle(i) for i, error in zip(images, rows.error, strict=True)]
     return rows.assign(image=pd.Series(images, rows.index, object), obstacle=obstacles)
 
@@ -94,7 +95,7 @@ class Study:
         self.folds = sorted(set(originals(self.table).fold.tolist()) - {-1})[:folds]
         if not self.folds:
             raise InputError("Nothing can be held out: each class needs images in several groups.")
-        self._fits: dict[tuple[int, bytes], tuple[Contender, Contender]] = {}
+        self._fits: dict[str, dict[bytes, Contender]] = {}  # By recipe, then by rows
 
     def read(self, table: pd.DataFrame) -> pd.DataFrame:
         """A labelled table with its traits, its labels as text, and copies grouped."""
@@ -124,11 +125,13 @@ class Study:
 
     def fitted(self, train: pd.DataFrame) -> list[Contender]:
         """Every contender, fitted on these rows."""
-        keys = [(id(each), train.index.to_numpy().tobytes()) for each in self.contenders]
-        for key, each in zip(keys, self.contenders, strict=True):
-            if key not in self._fits:  # holding `each` keeps its id from being used again
-                self._fits[key] = each, each.fitted(train)
-        return [self._fits[key][1] for key in keys]
+        found = []
+        for each in self.contenders:
+            fits, rows = self._fits.setdefault(each.recipe, {}), train.index.to_numpy().tobytes()
+            if rows not in fits:
+                fits[rows] = each.fitted(train)
+            found.append(replace(fits[rows], name=each.name))
+        return found
 
     def portions(self, rows: pd.DataFrame, treatment: Treatment | None) -> Iterator[pd.DataFrame]:
         """The rows a few at a time, each with its treated image."""
@@ -160,12 +163,14 @@ class Study:
             t.assign(protocol=protocol) for t in figures(rows, statistic, self.seed)
         )
         content = "".join(sorted(self.table.digest + self.table.label))
-        fits = [own for each, own in self._fits.values() if id(each) in map(id, self.contenders)]
+        fits = [
+            (own, each.name) for each in self.contenders for own in self._fits[each.recipe].values()
+        ]
         versions = {"leakattrib": __version__, "python": platform.python_version()}
         settings = {
             "protocols": {protocol: options},
             "methods": {each.name: each.settings() for each in self.contenders},
-            "models": {own.identity: own.name for own in fits if own.identity},
+            "models": {own.identity: name for own, name in fits if own.identity},
             "seed": self.seed,
             "reject_rate": self.reject_rate,
             "folds": self.folds,

@@ -9,7 +9,6 @@ __all__ = ['Case']
 import os
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from ..core.inputs import Images, table_of
 from ..core.reading import Embedded
 from ..core.verdicts import Verdicts, verdict_table
 from ..data.images import read_image
+from ..data.streams import ahead
 from ..encoders.extraction import Record
 from ..errors import InputError
 from .markup import thumbnail
@@ -75,8 +75,7 @@ class Case:
             table = table[~table.path.isin(self.verdicts.path)].drop_duplicates("path")
         if len(table):
             new = self.model.embed(table)
-            with ThreadPoolExecutor() as pool:
-                self.thumbnails += list(pool.map(_thumbnail, new.records))
+            self.thumbnails += list(ahead(_thumbnail, new.records, 4, 8))
             self.seen = Embedded.join([self.seen, new]) if self.seen else new
             self._rescore()
         return len(table)

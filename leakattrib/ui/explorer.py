@@ -87,13 +87,15 @@ class LeakExplorer(widgets.VBox):
         self.leak = leak = lab.at(self.timestep.value, schedule)
         clean = leak.sample[:1].float()
         noised, reach = leak.noised(clean), 1.0 if lab.space == "pixels" else 2.5
-        coarse = functional.adaptive_avg_pool2d(noised, 8)
+        coarse = functional.adaptive_avg_pool2d(noised, min(32, 2 + round(2 * leak.frontier())))
         pictures = {
             "The image": _picture(clean[0], reach),
             f"At timestep {self.timestep.value}": _picture(
                 noised[0], reach + (2.5 - reach) * (1 - leak.kept)
             ),
-            "The same, averaged and stretched": _picture(coarse[0], float(coarse.abs().max()) or 1),
+            "What survives: the same, averaged": _picture(
+                coarse[0], float(coarse.abs().max()) or 1
+            ),
         }
         scale = _colours(np.linspace(-SNR_DECADES, SNR_DECADES, _SIDE)[None].repeat(10, 0))
         self.view.value = styled(

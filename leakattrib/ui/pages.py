@@ -66,9 +66,12 @@ def _tile_map(why: Explanation) -> Markup:
     if (votes := why.votes) is not None:
         agree = votes.vote == nearest
         rivals, agreeing = votes.vote[~agree].value_counts().index.tolist(), int(agree.sum())
+        layers = max(1, (votes.side**2).sum() / (width * height))  # a small image's tiles overlap
         tiles = votes.assign(
             colour=np.where(agree, BLUE, ORANGE),
-            opacity=(0.15 + 0.4 * votes.support.abs() / (votes.support.abs().max() or 1)).round(2),
+            opacity=(
+                (0.15 + 0.4 * votes.support.abs() / (votes.support.abs().max() or 1)) / layers
+            ).round(2),
             number=[rivals.index(vote) + 1 if vote in rivals else 0 for vote in votes.vote],
         ).to_dict("records")
     sizes = {"width": width, "height": height, "shown": shown, "size": max(width, height) / 28}

@@ -22,7 +22,7 @@ from .markup import Template, styled
 from .pages import explanation_html
 
 # %% ../../nbs/ui/workbench.ipynb #0fb58f38
-_PAGE = 18
+_PAGE = 14
 _LINE = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
 _CARD = Template(f"""<div style="width:132px;font:13px/1.4 system-ui,sans-serif" class="tex2jax_ignore">
 <div style="height:128px;display:flex;align-items:center">{{% if picture %}}<img src="{{{{ picture }}}}" alt="">{{% endif %}}</div>
@@ -120,7 +120,7 @@ class Workbench(widgets.VBox):
 
     def _filters(self) -> list[widgets.Box]:
         narrow = {"style": {"description_width": "initial"}}
-        self.filter = widgets.Dropdown(options=[("all", None)], description="Show", **narrow)
+        self.filter = widgets.Dropdown(options=[("all", ())], description="Show", **narrow)
         self.search = widgets.Text(placeholder="Text in the path or note")
         self.rate = widgets.FloatSlider(
             0.05,
@@ -205,11 +205,12 @@ class Workbench(widgets.VBox):
             f"Likely new generators: {count}. Choose one under Show, and look before you enrol it."
         )
 
-    def _explain(self, position: int | None, dense: bool = False) -> None:
+    def _explain(self, position: int | None, dense: bool = False) -> str:
         if position is None:
             raise InputError("First click Why? under an image.")
         self.explanation.value = explanation_html(self.case.explain(position, dense))
         self._explained = position
+        return "The explanation is below the images."
 
     def _enrol(self) -> str:
         report = self.case.enroll(self.name.value, sorted(self.selected))
@@ -229,7 +230,7 @@ class Workbench(widgets.VBox):
     def _choices(self) -> list[tuple[str, Any]]:
         counts = self.case.verdicts.verdict.value_counts()
         choices = [
-            ("all", None),
+            ("all", ()),
             *((f"{name} ({n})", ("verdict", name)) for name, n in counts.items()),
         ]
         if self._grouped:
@@ -247,7 +248,7 @@ class Workbench(widgets.VBox):
                 choices.append((f"{chosen[1]} (0)", chosen))
             if choices != list(self.filter.options):
                 self.filter.options = choices
-                self.filter.value = chosen if chosen in dict(choices).values() else None
+                self.filter.value = chosen if chosen in dict(choices).values() else ()
             wanted = dict([self.filter.value] if self.filter.value else [])
             self.shown = self.case.rows(text=self.search.value.strip(), **wanted)
             self.page.max = max(1, -(-len(self.shown) // _PAGE))
