@@ -7,6 +7,8 @@ format:
     grid:
       body-width: 1000px
     html-math-method: mathml  # the default loads MathJax from a CDN
+    include-in-header:
+      text: '<style>.cell-output img {max-width: 100%; height: auto}</style>'
 
 website:
   navbar:

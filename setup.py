@@ -24,8 +24,6 @@ setup(
     include_package_data=False,
     install_requires=cfg["requirements"].split(),
     extras_require={extra: cfg[f"{extra}_requirements"].split() for extra in ("dev", "dask")},
-    entry_points={
-        "console_scripts": [f"{package} = {package}.cli:app"],
-        "nbdev": [f"{package} = {package}._modidx:d"],
-    },
+    # With an "nbdev" entry point, the docs would link every name to a site that does not exist.
+    entry_points={"console_scripts": [f"{package} = {package}.cli:app"]},
 )

@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 from common import folder, measured, parser
 
 from leakattrib.data.tables import label_images
@@ -18,11 +17,11 @@ USUAL = ["closed", "open"]
 
 
 def rare(study: Study, shots: int) -> Result:
-    """Three whole classes and each other in turn, cut to a few images. Only that one is tested."""
+    """Each class in turn cut to a few training images. Only that class is tested."""
     _, train, test, _ = next(study.splits())
-    common, parts = train.label.isin(train.label.unique()[:3]), []
-    for name, own in train[~common].groupby("label"):
-        fitted = study.fitted(pd.concat([train[common], own.sort_values("digest")[:shots]]))
+    parts = []
+    for name, own in train.groupby("label"):
+        fitted = study.fitted(train.drop(own.sort_values("digest").index[shots:]))
         parts.append(study.predict(fitted, test[test.label == name]).assign(condition="rare"))
     return study.result("rare", parts, closed_figures, {"shots": shots})
 

@@ -52,7 +52,7 @@ def main() -> None:
             study.using({effort: create("tiles", effort=effort) for effort in ("fast", "best")})
         ),
         "copies": lambda: robustness(study.using(WithCopies("aim", create("aim"))), CONDITIONS, []),
-        "backbones": lambda: papers.backbones(Study(study.table, "aim", folds=1), draws=3),
+        "backbones": lambda: papers.backbones(study, draws=3, encoders=["ViT-B-32"]),
         "composition": lambda: papers.composition(study, draws=2),
     }
     arguments = parser(__doc__, "Classes for each stage (at least 2).")

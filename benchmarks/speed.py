@@ -90,12 +90,34 @@ def commands(args: argparse.Namespace) -> pd.DataFrame:
     )
 
 
+def streaming(args: argparse.Namespace) -> pd.DataFrame:
+    """`attribute -o` on a short and a long manifest, which repeat a few cached files."""
+    from speed_encoders import images, saved_model
+
+    model, files, rows = saved_model(args, "balanced"), images(args), []
+    cli = [
+        Path(sys.executable).with_name("leakattrib"),
+        "attribute",
+        "--device",
+        args.device,
+        model,
+    ]
+    process(*cli, *files)
+    for count in (1000, 2500 * args.count):
+        paths = [Path(files[n % len(files)]).resolve() for n in range(count)]
+        pd.DataFrame({"path": paths}).to_csv(manifest := args.work / "list.csv", index=False)
+        seconds, memory, _ = process(*cli, manifest, "-o", args.work / "out.csv", "--overwrite")
+        rows.append({"case": count, "what": "seconds", "value": seconds, "peak GB": memory})
+    return pd.DataFrame(rows)
+
+
 def main() -> None:
     """Run the benchmark."""
+    outside = {"commands": commands, "streaming": streaming}
     arguments = parser(__doc__, "Images to time (12). Every other size is in proportion.")
     arguments.add_argument("data", type=Path, help="The `modern` set.")
     arguments.add_argument(
-        "--parts", nargs="+", choices=["commands", *PARTS], default=["commands", *PARTS]
+        "--parts", nargs="+", choices=[*outside, *PARTS], default=[*outside, *PARTS]
     )
     arguments.add_argument("--device", default="cpu", help="With cuda, try --limit 500.")
     arguments.add_argument("--case", nargs=2, help=argparse.SUPPRESS)
@@ -110,7 +132,7 @@ def main() -> None:
         work = (
             {name: partial(case, part, name) for name in PARTS[part][1]}
             if part in PARTS
-            else {"all": commands}
+            else {"all": outside[part]}
         )
         table = pd.concat(
             step(args.work / f"{part}-{name}.csv", run, args) for name, run in work.items()

@@ -10,7 +10,8 @@ import math
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -93,12 +94,28 @@ def _unpack(
     return images, [[_families(r.views[view]) for view in degraded] for r in records if degraded]
 
 # %% ../nbs/tiles.ipynb #bfd657f4
+class _Balance(NamedTuple):
+    """How much each class counts."""
+
+    sizes: Tensor
+    weights: Tensor  # Of one of its images, in the covariance
+    shares: Tensor  # Of its mean, in the centre
+
+    @classmethod
+    def of(cls, sizes: Tensor) -> "_Balance":
+        usual = float(sizes.double().quantile(0.5))
+        rare = (sizes < 20) & (4 * sizes <= usual)
+        # One class alone cannot be the centre, or it would have no direction.
+        share = sizes / (sizes + 12) if (~rare).sum() < 2 else 0
+        return cls(sizes, 1 / torch.where(rare, 10 * usual, sizes), torch.where(rare, share, 1.0))
+
+
 def _accumulate(
     records: Iterable[Record],
     views: Sequence[View],
     facts: Tensor,  # Each image's class, group and fold, (3, images)
     kept: Tensor,  # Which images calibration will need
-    sizes: Tensor,
+    balance: _Balance,
 ) -> tuple[dict[int, Sums], Summary]:
     """One pass over the images: each fold's sums, and a summary of the kept ones."""
     sums: dict[int, Sums] = {}
@@ -110,8 +127,8 @@ def _accumulate(
         summaries.append(Summary.of(images, copies).take(wanted))
         for fold in folds.unique().tolist():
             own = (folds == fold).nonzero()[:, 0]
-            weights = (1 / sizes[labels[own]]).tolist()
-            sums[fold] = sums.get(fold) or Sums(len(sizes), example)
+            weights = balance.weights[labels[own]].tolist()
+            sums[fold] = sums.get(fold) or Sums(len(balance.sizes), example)
             sums[fold].add(
                 [images[i] for i in own], [copies[i] for i in own], labels[own].tolist(), weights
             )
@@ -139,12 +156,17 @@ class _FoldRules(_TileRules):
 
 
 def _as_strangers(
-    experts: Experts, mixture: Mixture, means: Tensor, images: Summary, labels: Tensor
+    experts: Experts,
+    mixture: Mixture,
+    means: Tensor,
+    shares: Tensor,
+    images: Summary,
+    labels: Tensor,
 ) -> Tensor | None:
     """Each image's scores with its own class taken out, of the answers and of the centre."""
-    if len(means) < 3:
+    if shares.count_nonzero() < 3:
         return None
-    shifts = means / (len(means) - 1)
+    shifts = means * (shares / (shares.sum() - shares))[:, None]
     embeddings = embed(experts, mixture, images.clean, shifts[labels])
     scores = torch.empty(len(labels), len(means))
     for label in labels.unique():
@@ -157,13 +179,13 @@ def _cross_fit(
     sums: dict[int, Sums],
     images: Summary,  # Those kept for calibration
     facts: Tensor,  # Their class, group and fold, (3, images)
-    sizes: Tensor,
+    balance: _Balance,
 ) -> tuple[Mixture, Calibration]:
     """Fit the mixture and the calibration, scoring each fold by the experts of the others."""
-    labels, groups, folds = facts
+    (labels, groups, folds), (sizes, weights, shares) = facts, balance
     fits, evidence = {}, []
     for fold in folds[folds >= 0].unique().tolist():
-        fits[fold] = Experts.fit([sums[other] for other in sums if other != fold])
+        fits[fold] = Experts.fit([sums[other] for other in sums if other != fold], shares)
         evidence.append(
             Evidence.gather(*fits[fold], images.take(folds == fold), labels[folds == fold])
         )
@@ -177,7 +199,7 @@ def _cross_fit(
         total = sum(float(sums[other].moments[0].weights.sum()) for other in sums if other != fold)
         lent = [((labels == c) & ~held).nonzero()[:_POOL, 0] for c in range(len(sizes))]
         unfitted = {
-            c: experts.unfitted(images.take(own), means[c], 1 / (int(sizes[c]) * total))
+            c: experts.unfitted(images.take(own), means[c], float(weights[c]) / total)
             for c, own in enumerate(lent)
         }
         pool = torch.cat(lent)
@@ -188,7 +210,7 @@ def _cross_fit(
                 Sample(embeddings, labels[held], groups[held]),
                 mixed_scores(embeddings, experts.unit_parts(means)),
                 Sample(experts.support(images.take(pool)), labels[pool], groups[pool]),
-                _as_strangers(experts, mixture, means, images.take(held), labels[held]),
+                _as_strangers(experts, mixture, means, shares, images.take(held), labels[held]),
             )
         )
     return mixture, calibrate_rehearsals(rehearsals, sizes)
@@ -235,15 +257,16 @@ class TileProto(_TileRules, Attributor):
         labels, groups, sizes = data.labels, data.groups, data.labels.bincount()
         count = 10 if len(labels) <= 500 else 5
         folds = torch.from_numpy(group_folds(labels, groups, count, self.seed))
-        views = self._views(int(sizes.min()))
+        views = self._views(int(sizes.double().quantile(0.25, interpolation="lower")))
         kept = torch.zeros(len(labels), dtype=torch.bool)
         kept[even_sample(labels, _CALIBRATION_IMAGES, self.seed)] = True
         order = folds.argsort(stable=True)
         records = self._read(data.table.iloc[order.numpy()], views)
         facts, kept = torch.stack([labels, groups, folds])[:, order], kept[order]
-        sums, images = _accumulate(records, views, facts, kept, sizes)
-        self.experts_, means = Experts.fit(list(sums.values()))
-        self.mixture_, calibration = _cross_fit(sums, images, facts[:, kept], sizes)
+        balance = _Balance.of(sizes)
+        sums, images = _accumulate(records, views, facts, kept, balance)
+        self.experts_, means = Experts.fit(list(sums.values()), balance.shares)
+        self.mixture_, calibration = _cross_fit(sums, images, facts[:, kept], balance)
         return means[:, None], calibration
 
     def _embed(self, records: Sequence[Record]) -> Tensor:
@@ -294,15 +317,18 @@ class TileProto(_TileRules, Attributor):
         )
 
     def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
-        votes = []
-        for level, weight in enumerate(self.mixture_.weights[:-1]):
-            alone = torch.zeros_like(embeddings)
-            own, whole = (self.experts_.parts(x[:, :-2])[level] for x in (alone, embeddings))
-            own.copy_(whole / weight)
-            votes.append(scorer(alone).logits.argmax(1))
+        parts, weights = self.experts_.parts(embeddings[:, :-2]), self.mixture_.weights[:-1]
+
+        def alone(level: int, prototypes: Tensor) -> Tensor:
+            return (
+                parts[level] @ self.experts_.unit_parts(prototypes[:, 0])[level].T / weights[level]
+            )
+
+        votes = [scorer.nearest(partial(alone, level)) for level in range(len(weights))]
+        splits = (votes[0] != votes[-1]).tolist()
         return [
             [_POST_PROCESSED] if gate < 0.5 else [_DISAGREE] if split else []
-            for gate, split in zip(embeddings[:, -1], votes[0] != votes[-1], strict=True)
+            for gate, split in zip(embeddings[:, -1].tolist(), splits, strict=True)
         ]
 
     def _state(self) -> dict[str, Tensor]:

@@ -40,6 +40,9 @@ TEST = list(PHOTOGRAPHS)[::4]
 def cut_tiles(name: str) -> list[Image.Image]:
     """Four tiles around a photograph's centre, side by side where it is large enough."""
     photograph = Image.fromarray(getattr(data, name)()).convert("RGB")
+    # Some were once JPEGs, which would give the real class away. Shrinking erases that.
+    size = tuple(round(0.7 * length) for length in photograph.size)
+    photograph = photograph.resize(size, Image.Resampling.LANCZOS)
     xs, ys = (
         (max(0, length // 2 - SIDE), min(length - SIDE, length // 2)) for length in photograph.size
     )

@@ -35,7 +35,7 @@ from leakattrib.commands.options import (
     plainly,
     say,
 )
-from ..errors import InputError
+from ..errors import InputError, printable
 
 # %% ../../nbs/commands/casework.ipynb #eb1be27b
 def _show(parts: Iterable[Any], hidden: Sequence[str] = ()) -> None:
@@ -110,7 +110,6 @@ def attribute(
     if resume and not output:
         raise InputError("--resume needs the -o of the run that was stopped.")
     from leakattrib.bulk import attribute_to, verdicts_on
-    from leakattrib.export import printable
     from leakattrib.registry import load
 
     loaded = load(
@@ -140,7 +139,6 @@ def attribute(
 @plainly()
 def summary(model: Model, reject_rate: RejectRate = 0.05, encoder: Encoder = None) -> None:
     """Show a model's classes and measured error rates."""
-    from leakattrib.export import printable
     from leakattrib.registry import load
 
     loaded = load(model, **given(encoder=encoder))

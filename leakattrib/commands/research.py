@@ -30,14 +30,13 @@ from leakattrib.commands.options import (
     plainly,
     say,
 )
-from ..errors import InputError, name_some
+from ..errors import InputError, name_some, printable
 
 # %% ../../nbs/commands/research.ipynb #dd4f9b16
 @plainly()
 def audit(data: Data) -> None:
     """Check whether format, size, metadata or duplicates give the labels away."""
     from leakattrib.data.audit import audit
-    from leakattrib.export import printable
 
     typer.echo("\n".join(map(printable, repr(audit(data)).split("\n"))))
 

@@ -9,7 +9,7 @@ __all__ = ['MACHINE_PARAMS', 'Attributor']
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -45,7 +45,7 @@ from ..data.levelling import Levelling, choose_levelling, levelled_range
 from ..data.tables import images_of
 from ..data.traits import with_traits
 from ..encoders.extraction import Record
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..heads.shots import Calibration
 from ..metrics import top1
 
@@ -114,24 +114,27 @@ class Attributor(ClassifierMixin, Reader, Rules):
         groups: ArrayLike | None = None,  # Images of one group are never split apart
     ) -> Self:
         """Learn the classes. If it fails or is interrupted, the model stays as it was."""
-        new = type(self)(**self.get_params())
+        return self._fit_anew(X, y, groups, self._say)
+
+    def _fit_anew(self, X: Images, y: Any, groups: Any, say: Callable[[object], None]) -> Self:
+        new = clone(self)
         data = choose_training_set(X, y, groups, new._survey)
         new.recipe_ = new._own_encoder().recipe
         new.levelling_, apart = choose_levelling(data.table) if self.level else (Levelling(), {})
         new.sides_, new.qualities_ = levelled_range(data.table, new.levelling_)
         new.findings_ = tuple(Audit.of(data.table).findings())
-        self._say(data.summary)
+        say(data.summary)
         new._learn(data, apart)
         new.sources_ = some_sources(data.table)
         if self.trial and not len(new.calibration_.strangers):
             new.calibration_ = replace(new.calibration_, strangers=new._strangers(data))
         self.__dict__.update(vars(new))
-        self._say(self.summary())
+        say(self.summary())
         return self
 
     def _say(self, message: object) -> None:
         if self.verbose:
-            print(message, file=sys.stderr)
+            print(*map(printable, str(message).splitlines()), sep="\n", file=sys.stderr)
 
     def _learn(self, data: TrainingSet, apart: dict[Label, str]) -> None:
         self.prototypes_, self.calibration_ = self._fit(data)

@@ -6,7 +6,7 @@
 __all__ = ['Rules', 'Scores', 'Scorer', 'Rehearsal', 'calibrate_rehearsals']
 
 # %% ../../nbs/core/scoring.ipynb #93ee770b
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -114,6 +114,12 @@ class Scorer:
         return stacked[
             [int(raw.masked_fill(owners != c, -torch.inf).argmax()) for c in owners.unique()]
         ]
+
+    def nearest(self, match: Callable[[Tensor], Tensor]) -> Tensor:
+        """Each image's best class by other raw scores, which `match` gives from the prototypes."""
+        owners, shots, prototypes, _ = zip(*self._layout, strict=True)
+        slope, offset, *_ = self.calibration.lines(torch.tensor(shots))
+        return torch.tensor(owners)[(match(torch.stack(prototypes)) * slope + offset).argmax(1)]
 
     @torch.no_grad()
     def __call__(self, embeddings: Tensor) -> Scores:

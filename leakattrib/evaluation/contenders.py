@@ -55,6 +55,7 @@ class Contender:
     name: str
     model: Any
     reject_rate: float = 0.05
+    verbose: bool = False  # Whether fitting shows progress bars
     identity: str = ""  # Once fitted
 
     def settings(self) -> dict[str, Any]:
@@ -69,8 +70,10 @@ class Contender:
     def fitted(self, rows: pd.DataFrame) -> Self:
         """A copy that is fitted on a labelled table."""
         model = clone(self.model)
-        model.verbose, model.trial = False, False  # the protocols measure for themselves
-        return replace(self, model=model.fit(rows), identity=model.identity())
+        model.verbose, model.trial = self.verbose, False  # the protocols measure for themselves
+        model._fit_anew(rows, None, None, say=lambda _: None)
+        model.verbose = False
+        return replace(self, model=model, identity=model.identity())
 
     def enrolled(self, rows: pd.DataFrame) -> Self:
         """A copy that also knows the classes of a labelled table."""

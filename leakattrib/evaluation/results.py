@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..core.files import replacing
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..export import as_text
 from ..metrics import resamples
 
@@ -168,7 +168,7 @@ class Result:
         return table.droplevel(constant).reset_index().rename_axis(columns=None)
 
     def __repr__(self) -> str:
-        return "\n".join([as_text(self.brief()), "", UNITS, *self.notes])
+        return "\n".join([as_text(self.brief()), "", UNITS, *map(printable, self.notes)])
 
     def _repr_html_(self) -> str:
         from leakattrib.ui.reports import result_html

@@ -129,7 +129,9 @@ class Study:
         for each in self.contenders:
             fits, rows = self._fits.setdefault(each.recipe, {}), train.index.to_numpy().tobytes()
             if rows not in fits:
-                fits[rows] = each.fitted(train)
+                fits[rows] = replace(each, verbose=self.verbose).fitted(train)
+                if levelling := getattr(fits[rows].model, "levelling_", None):
+                    self.notes.append(f"For {each.name}, every image was {levelling}.")
             found.append(replace(fits[rows], name=each.name))
         return found
 

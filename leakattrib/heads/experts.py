@@ -89,10 +89,12 @@ class Experts:
     directions: list[Tensor]  # From degraded to clean, for standard tiles and for the lattice
 
     @classmethod
-    def fit(cls, parts: Sequence[Sums]) -> tuple["Experts", Tensor]:
+    def fit(cls, parts: Sequence[Sums], shares: Tensor | None = None) -> tuple["Experts", Tensor]:
         """The experts of the parts' images, and the class means, (classes, dim), after `whiten`."""
         by_family = zip(*(part.moments for part in parts), strict=True)
-        whiteners, means = zip(*(fit_whitener(m, _SHRINKAGE) for m in by_family), strict=True)
+        whiteners, means = zip(
+            *(fit_whitener(m, _SHRINKAGE, shares) for m in by_family), strict=True
+        )
         shifts = (torch.stack(s).sum(0) for s in zip(*(part.shifts for part in parts), strict=True))
         pairs = zip(shifts, (whiteners[-1], whiteners[-2]), strict=True)
         directions = [w.discriminant(shift) for shift, w in pairs]

@@ -77,6 +77,7 @@ def _triangle(dim: int) -> Tensor:
 def fit_whitener(
     parts: Sequence[Moments],  # With one origin; every class must be in at least one
     shrinkage: float,  # Lambda
+    shares: Tensor | None = None,  # Of each class in the centre; by default they are equal
 ) -> tuple[Whitener, Tensor]:
     """The whitener of all the parts' images, and their class means after it."""
     weights = torch.stack([part.weights for part in parts]).sum(0)[:, None]
@@ -90,7 +91,8 @@ def fit_whitener(
     # The floor covers features that never vary, such as the colour of grey images.
     variances += shrinkage * variances.clamp_min(0) + 1e-4 * variances.mean().abs() + 1e-6
     means = means.float() + parts[0].origin
-    whitener = Whitener(means.mean(0), torch.linalg.cholesky(covariance).contiguous())
+    centre = means.mean(0) if shares is None else shares @ means / shares.sum()
+    whitener = Whitener(centre, torch.linalg.cholesky(covariance).contiguous())
     return whitener, whitener(means)
 
 # %% ../../nbs/heads/whitening.ipynb #9bd71590

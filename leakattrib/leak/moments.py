@@ -42,10 +42,9 @@ class SignalMoments:
     @classmethod
     def of(cls, signals: Tensor, low: int = 3) -> "SignalMoments":
         """The sums of (images, channels, side, side) signals, with `low` lowest frequencies."""
-        signals = signals.double()
         coefficients = dct(signals)
-        few = coefficients.flatten(2)[..., lowest(signals.shape[-1], low)].flatten(1)
-        kinds = (signals, coefficients, without_lowest(signals, low))
+        few = coefficients.flatten(2)[..., lowest(signals.shape[-1], low)].flatten(1).double()
+        kinds = (x.double() for x in (signals, coefficients, without_lowest(signals, low)))
         elements, spectrum, remainder = (torch.stack([x.sum(0), x.square().sum(0)]) for x in kinds)
         return cls(elements, spectrum, remainder, few.T @ few, len(signals))
 

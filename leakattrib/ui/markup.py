@@ -14,7 +14,7 @@ import jinja2
 from markupsafe import Markup, escape
 from PIL import Image
 
-from ..export import printable
+from ..errors import printable
 
 # %% ../../nbs/ui/markup.ipynb #e88ad444
 BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "#767676"  # Safe for every kind of colour blindness

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from ..export import printable
+from ..errors import printable
 
 # %% ../../nbs/ui/style.ipynb #93662cbb
 PALETTE = sns.color_palette("colorblind")
