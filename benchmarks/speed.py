@@ -5,10 +5,8 @@ Each case runs in a process of its own. Run it on a quiet machine.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -37,22 +35,27 @@ with torch.inference_mode():
 """
 
 
-def process(*command: object) -> tuple[float, float, str]:
-    """Run a command, and give its seconds, its peak memory in GB and its output."""
-    start = time.perf_counter()
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output
+# A child starts with its parent's peak memory, so a small process of its own starts each command.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def process(*command: object) -> tuple[float, float, list[str]]:
+    """Run a command, and give its seconds, its peak memory in GB and its lines of output."""
+    whole = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    *lines, last = subprocess.check_output(whole, text=True).splitlines()
+    seconds, peak = map(float, last.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, lines
 
 
 def case(part: str, name: str, args: argparse.Namespace) -> pd.DataFrame:
     """One case's figures, from a process of its own."""
     *_, memory, output = process(sys.executable, *sys.argv, "--case", part, name)
-    rows = json.loads(output.splitlines()[-1]).items()
+    rows = json.loads(output[-1]).items()
     return pd.DataFrame({"case": name, "what": w, "value": v, "peak GB": memory} for w, v in rows)
 
 

@@ -79,6 +79,6 @@ def kde(name: str, args: Namespace) -> Figures:
     size = 10_000 * args.count // 12
     points, queries = torch.from_numpy(np.random.default_rng(0).normal(size=(2, size, 128)))
     stock = KernelDensity(leaf_size=size + 1).fit(points).score_samples
-    return {
-        f"{size} by {size} points": seconds(KDE(points, 1.0) if name == "ours" else stock, queries)
-    }
+    run = KDE(points, 1.0) if name == "ours" else stock
+    run(queries[:500])
+    return {f"{size} by {size} points": seconds(run, queries)}

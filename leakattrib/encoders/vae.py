@@ -7,6 +7,8 @@ __all__ = ['DEFAULT_VAE', 'VAEEncoder']
 
 # %% ../../nbs/encoders/vae.ipynb #f7b5d93e
 import json
+import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,16 @@ def _load(folder: Path, digest: str, runtime: Runtime) -> nn.Module:
     network.to(runtime.device, runtime.dtype)
     return network.to(memory_format=torch.channels_last)
 
+
+@lru_cache(maxsize=2)
+def _frozen(network: nn.Module, side: int) -> Callable[[Tensor], Tensor]:
+    """For one image in bfloat16 on a CPU: a graph whose weights are laid out only once."""
+    example = torch.zeros(1, side, side, 3, dtype=torch.bfloat16).permute(0, 3, 1, 2)
+    with warnings.catch_warnings(action="ignore"):  # that shapes are fixed, which is what we want
+        return torch.jit.optimize_for_inference(
+            torch.jit.trace(network, example, check_trace=False)
+        )
+
 # %% ../../nbs/encoders/vae.ipynb #e840728a
 class VAEEncoder:
     """The encoding half of a diffusers `AutoencoderKL`, loaded on first use."""
@@ -76,5 +88,10 @@ class VAEEncoder:
         # Permuting without copying leaves the channels last, as the convolutions want them.
         x = pixels.to(self.runtime.device, non_blocking=True).permute(0, 3, 1, 2) / 127.5 - 1
         network = _load(self.folder, self.weights, self.runtime)
-        mean, _ = network(x.to(self.runtime.dtype)).chunk(2, dim=1)
+        x = x.to(self.runtime.dtype)
+        if x.is_cpu and x.dtype == torch.bfloat16 and x.shape[2] == x.shape[3]:
+            moments = torch.cat([_frozen(network, x.shape[2])(one) for one in x.split(1)])
+        else:
+            moments = network(x)
+        mean, _ = moments.chunk(2, dim=1)
         return ((mean.float() - self.shift) * self.scale).cpu()
