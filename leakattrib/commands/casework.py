@@ -9,7 +9,7 @@ __all__ = ['fit', 'attribute', 'summary', 'group', 'enroll', 'forget', 'demo']
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,7 +37,24 @@ from leakattrib.commands.options import (
 )
 from ..errors import InputError, printable
 
+if TYPE_CHECKING:
+    from leakattrib.core.estimator import Attributor
+
 # %% ../../nbs/commands/casework.ipynb #eb1be27b
+def _open(
+    path: Path,
+    encoder: str | None,
+    device: str = "auto",
+    precision: str = "auto",
+    cache: bool = True,
+    scheduler: str | None = None,
+) -> "Attributor":
+    from leakattrib.registry import load
+
+    machine = {"device": device, "precision": precision, "cache": cache, "client": scheduler}
+    return load(path, **machine, **given(encoder=encoder))
+
+
 def _show(parts: Iterable[Any], hidden: Sequence[str] = ()) -> None:
     """Print a table: as columns on a terminal, less the `hidden` ones, and as CSV into a pipe."""
     import pandas as pd
@@ -110,16 +127,8 @@ def attribute(
     if resume and not output:
         raise InputError("--resume needs the -o of the run that was stopped.")
     from leakattrib.bulk import attribute_to, verdicts_on
-    from leakattrib.registry import load
 
-    loaded = load(
-        model,
-        device=device,
-        precision=precision,
-        cache=cache,
-        client=scheduler,
-        **given(encoder=encoder),
-    )
+    loaded = _open(model, encoder, device, precision, cache, scheduler)
     failures = 0
 
     def complain(path: str, cause: str) -> None:
@@ -139,9 +148,7 @@ def attribute(
 @plainly()
 def summary(model: Model, reject_rate: RejectRate = 0.05, encoder: Encoder = None) -> None:
     """Show a model's classes and measured error rates."""
-    from leakattrib.registry import load
-
-    loaded = load(model, **given(encoder=encoder))
+    loaded = _open(model, encoder)
     lines = [
         *loaded.summary(reject_rate).lines(),
         f"Classes: {', '.join(map(str, loaded.classes_))}.",
@@ -167,16 +174,8 @@ def group(
     if output and output.exists():
         raise InputError(f"{output} already exists: give a new folder.")
     from leakattrib.export import write_candidates
-    from leakattrib.registry import load
 
-    loaded = load(
-        model,
-        device=device,
-        precision=precision,
-        cache=cache,
-        client=scheduler,
-        **given(encoder=encoder),
-    )
+    loaded = _open(model, encoder, device, precision, cache, scheduler)
     found = loaded.group_unknowns(paths, reject_rate)
     _show(
         [found.sort_values("candidate", kind="stable")[["candidate", "path", "nearest", "p_value"]]]
@@ -201,16 +200,8 @@ def enroll(
 ) -> None:
     """Teach a model a new generator, or add images to a class."""
     check_output(output, overwrite)
-    from leakattrib.registry import load
 
-    loaded = load(
-        model,
-        device=device,
-        precision=precision,
-        cache=cache,
-        client=scheduler,
-        **given(encoder=encoder),
-    )
+    loaded = _open(model, encoder, device, precision, cache, scheduler)
     report = loaded.enroll(name, paths)
     loaded.save(output or model)
     typer.echo(report)
@@ -228,9 +219,8 @@ def forget(
 ) -> None:
     """Undo a class's enrolments."""
     check_output(output, overwrite)
-    from leakattrib.registry import load
 
-    loaded = load(model, **given(encoder=encoder)).forget(name, enrolment, fitted)
+    loaded = _open(model, encoder).forget(name, enrolment, fitted)
     loaded.save(output or model)
     typer.echo(f"The classes are now: {', '.join(map(str, loaded.classes_))}.")
 

@@ -51,8 +51,7 @@ def cluster_figures(
 # %% ../../nbs/evaluation/clusters.ipynb #34c56f44
 def clusters(study: Study, conditions: Conditions = ("3 operators",)) -> Result:
     """The geometry of each method's embeddings. The predictions hold each image's `silhouette`."""
-    if not all(isinstance(each.model, Attributor) for each in study.contenders):
-        raise InputError("Only leakattrib's own methods have embeddings to analyse.")
+    study.require_ours("have embeddings to analyse")
     _, train, test, _ = next(study.splits())
     treated = {name: (test, how) for name, how in chosen_treatments(conditions, study.seed).items()}
     parts, whole_classes = [], {}

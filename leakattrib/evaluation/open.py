@@ -15,7 +15,6 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from .. import metrics
-from ..core.estimator import Attributor
 from ..core.inputs import is_real
 from ..data.duplicates import pictures
 from ..data.tables import Source, label_images, list_images
@@ -176,8 +175,7 @@ def grouping(
     study: Study, unknown: Source | None = None, hold_out: Sequence[Any] | None = None
 ) -> Result:
     """Group the rejected images, and compare the groups with the true generators."""
-    if not all(isinstance(each.model, Attributor) for each in study.contenders):
-        raise InputError("Only leakattrib's own methods can group unknown images.")
+    study.require_ours("can group unknown images")
     outside = [] if unknown is None else [_outside(study, unknown, "other")]
     hidden, parts = _hidden_sets(study, hold_out, bool(outside)), []
     for run, (fitted, rows) in enumerate(_runs(study, hidden, outside, all_hidden=True)):

@@ -66,8 +66,7 @@ def ablations(
 
 
 def _with_heads(study: Study) -> Study:
-    if not all(isinstance(each.model, Attributor) for each in study.contenders):
-        raise InputError("Only leakattrib's own methods have embeddings to score.")
+    study.require_ours("have embeddings to score")
     return study.using([PostHoc(each.name, each.model) for each in study.contenders])
 
 

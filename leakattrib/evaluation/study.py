@@ -18,6 +18,7 @@ import pandas as pd
 from PIL import Image
 
 from .. import __version__
+from ..core.estimator import Attributor
 from ..core.reading import traits_of
 from ..data.audit import Audit
 from ..data.images import obstacle, read_image
@@ -109,6 +110,11 @@ class Study:
         other = copy.copy(self)
         other.contenders = contenders(methods, self.seed, self.reject_rate)
         return other
+
+    def require_ours(self, ability: str) -> None:
+        """Refuse the user's own estimators, for a protocol that looks inside a method."""
+        if not all(isinstance(each.model, Attributor) for each in self.contenders):
+            raise InputError(f"Only leakattrib's own methods {ability}.")
 
     def splits(self) -> Iterator[Split]:
         """Each fold in turn."""
