@@ -41,11 +41,11 @@ def step(file: Path, work: Callable[..., pd.DataFrame], *args: object) -> pd.Dat
     return pd.read_csv(file)
 
 
-def measured(file: Path, work: Callable[[], Result]) -> Result:
-    """The result in `file`, made by `work` unless an earlier run finished it."""
+def measured(file: Path, work: Callable[..., Result], *args: object) -> Result:
+    """The result in `file`, made by `work(*args)` unless an earlier run finished it."""
     if not file.exists():
         start = time.perf_counter()
-        work().save(file)
+        work(*args).save(file)
         print(f"{file.stem}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
     return Result.load(file)
 

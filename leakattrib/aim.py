@@ -6,65 +6,41 @@
 __all__ = ['AIMNetwork', 'AIMNet']
 
 # %% ../nbs/aim.ipynb #08469b0a
-import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .core.estimator import Attributor
 from .core.explanation import Grounds
-from .core.inputs import Images, TrainingSet, table_of
-from .core.reading import chunks
-from .core.scoring import Rehearsal, calibrate_rehearsals
-from .core.training import Plan, seeded, train
-from .data.splits import hold_out
+from .core.inputs import Images, table_of
+from .core.network import NetworkMethod, Standardised
 from .data.views import CentreCrop, View
 from .encoders.clip import CLIPEncoder
 from .encoders.extraction import Record
 from .encoders.runtime import Runtime
 from .errors import InputError
 from .heads.integration import AIM, block_counts, supervised_contrastive
-from .heads.kde import even_sample
-from .heads.shots import Calibration, Sample
-from .heads.teen import cosine_scores, teen
 
 # %% ../nbs/aim.ipynb #f0e4edb7
 _TAPS = {"aim": "cls", "rine": "norm", "univfd": "embedding"}
-_TEMPERATURE = 16.0
-_STEPS = 200  # At least, when `epochs` is not given
 
 # %% ../nbs/aim.ipynb #c18b0525
-class AIMNetwork(nn.Module):
+class AIMNetwork(Standardised):
     """Standardises (images, blocks, width) tokens and integrates them."""
 
-    mean: Tensor
-    spread: Tensor
-
     def __init__(self, shape: Sequence[int], integration: str, width: int, dropout: float) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(*shape))
-        self.register_buffer("spread", torch.ones(*shape))
-        self.body: nn.Module
         if integration == "univfd":
-            self.body = nn.Sequential(nn.Flatten(), nn.Linear(shape[1], width))
+            super().__init__(shape, nn.Sequential(nn.Flatten(), nn.Linear(shape[1], width)))
         else:
-            self.body = AIM(shape[0], shape[1], width, dropout, adaptive=integration == "aim")
-
-    def standardise(self, tokens: Tensor) -> Tensor:
-        """Tokens with the training set's mean and spread taken out."""
-        return (tokens - self.mean) / self.spread
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        """The embeddings."""
-        return self.body(self.standardise(tokens))
+            super().__init__(
+                shape, AIM(shape[0], shape[1], width, dropout, adaptive=integration == "aim")
+            )
 
 # %% ../nbs/aim.ipynb #10199504
-class AIMNet(Attributor):
+class AIMNet(NetworkMethod):
     """AIM with TEEN, or one of the two simpler integrations."""
 
     method = "aim"
@@ -103,70 +79,19 @@ class AIMNet(Attributor):
     def _views(self, shots: int | None = None) -> list[View]:
         return [CentreCrop(224, resize=self.integration == "aim")]
 
-    def _tokens(self, records: Sequence[Record], blocks: int) -> Tensor:
-        [view] = self._views()
-        return torch.cat([record.views[view].values for record in records]).unflatten(
-            1, (blocks, -1)
-        )
-
-    def _train(self, tokens: Tensor, labels: Tensor) -> Tensor:
-        """Train `network_`, and return the prototypes."""
-        runtime, classes = self._runtime, int(labels.max()) + 1
-        weights = (1 / labels.bincount()).to(runtime.device)
-        epochs = self.epochs or max(10, _STEPS // math.ceil(len(labels) / self.batch_size))
-        with seeded(self.seed, runtime.device):
-            network = AIMNetwork(tokens.shape[1:], self.integration, self.width, self.dropout)
-            spread, network.mean = torch.std_mean(
-                tokens[even_sample(labels)].float(), 0, correction=0
-            )
-            network.spread = spread + 1e-4
-            classifier = nn.Linear(self.width, classes, bias=False)
-
-            def loss(rows: Tensor) -> Tensor:
-                embeddings, truth = (
-                    network(tokens[rows].to(runtime.device)),
-                    labels[rows].to(runtime.device),
-                )
-                logits = _TEMPERATURE * cosine_scores(embeddings, classifier.weight)
-                value = functional.cross_entropy(logits, truth, weights)
-                if self.integration == "rine":
-                    value = value + 0.2 * supervised_contrastive(embeddings.float(), truth)
-                return value
-
-            both = nn.ModuleList([network, classifier]).to(runtime.device)
-            plan = Plan(epochs, self.batch_size, self.rate, weight_decay=0.01)
-            self.history_ = train(both, loss, len(labels), plan, runtime, verbose=self.verbose)
-        both.cpu().requires_grad_(False)
-        self.network_ = network
-        embeddings = self._forward(tokens)
-        return torch.stack([embeddings[labels == c].mean(0, keepdim=True) for c in range(classes)])
-
-    def _forward(self, tokens: Tensor) -> Tensor:
-        return torch.cat([self.network_(part) for part in tokens.split(256)])
-
-    def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
+    def _shape(self, inputs: Tensor) -> Sequence[int]:
         blocks = len(self._encoder(self._runtime).taps)
-        records = self._read(data.table, self._views())
-        tokens = torch.cat([self._tokens(chunk, blocks) for chunk in chunks(records)])
-        labels, groups = data.labels, data.groups
-        seen, held = map(torch.from_numpy, hold_out(labels, groups, [2], self.seed))
-        self.prototypes_ = self._train(tokens[seen], labels[seen])
-        pool, queries = (
-            Sample(self._forward(tokens[rows]), labels[rows], groups[rows])
-            for rows in (part[even_sample(labels[part], seed=self.seed)] for part in (seen, held))
-        )
-        scores = self._match(queries.embeddings, self.prototypes_)
-        calibration = calibrate_rehearsals(
-            [Rehearsal(self, queries, scores, pool)], labels.bincount()
-        )
-        return self._train(tokens, labels), calibration
+        return blocks, inputs.shape[1] // blocks
 
-    def _embed(self, records: Sequence[Record]) -> Tensor:
-        return self._forward(self._tokens(records, len(self.network_.mean)))
+    def _network(self, shape: Sequence[int], fresh: bool) -> AIMNetwork:
+        return AIMNetwork(shape, self.integration, self.width, self.dropout)
 
-    def _prototypes(self, support: Tensor, without: Collection[int]) -> Tensor:
-        base = [index for index in range(len(self.prototypes_)) if index not in without]
-        return teen(support.mean(0, keepdim=True), self.prototypes_[base, 0], self.alpha)
+    def _penalty(self, embeddings: Tensor, labels: Tensor) -> Tensor | float:
+        return (
+            0.2 * supervised_contrastive(embeddings.float(), labels)
+            if self.integration == "rine"
+            else 0
+        )
 
     def _grounds(
         self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
@@ -174,7 +99,7 @@ class AIMNet(Attributor):
         network = self.network_
         if not isinstance(aim := network.body, AIM):
             return super()._grounds(record, embedding, prototypes, dense)
-        tokens = network.standardise(self._tokens([record], len(network.mean)))
+        tokens = network.standardise(self._inputs([record]))
         terms = aim.terms(tokens[0]) @ functional.normalize(prototypes[:, 0]).T
         names = [f"block {number}" for number in range(1, len(terms))]
         parts = dict(
@@ -183,22 +108,13 @@ class AIMNet(Attributor):
         counts = block_counts(aim.weights(aim.f1(tokens)))[0].tolist()
         return Grounds(parts, {"block importance": dict(zip(names, counts, strict=True))})
 
-    def _state(self) -> dict[str, Tensor]:
-        return self.network_.state_dict()
-
-    def _restore(self, state: dict[str, Tensor]) -> None:
-        with torch.device("meta"):
-            network = AIMNetwork(state["mean"].shape, self.integration, self.width, self.dropout)
-        network.load_state_dict(state, assign=True)
-        self.network_ = network.eval().requires_grad_(False)
-
     def block_importance(self, X: Images) -> pd.DataFrame:
         """For each image, the number of channels that lean on each block."""
         network, table, counts = self.network_, table_of(X), []
         if not isinstance(aim := network.body, AIM):
             raise InputError("UnivFD uses only the final embedding, so it weighs no blocks.")
-        for chunk in chunks(self._read(table, self._views(), query=True)):
-            tokens = network.standardise(self._tokens(chunk, len(network.mean)))
-            counts.append(block_counts(aim.weights(aim.f1(tokens))).long())
+        for record in self._read(table, self._views(), query=True):
+            tokens = network.standardise(self._inputs([record]))
+            counts.append(block_counts(aim.weights(aim.f1(tokens)))[0].long().tolist())
         blocks = pd.RangeIndex(1, len(network.mean) + 1, name="block")
-        return pd.DataFrame(torch.cat(counts).numpy(), table.path, blocks)
+        return pd.DataFrame(counts, table.path, blocks)

@@ -21,6 +21,7 @@ from .data.streams import batches
 from .data.tables import each_path
 from .errors import InputError
 from .export import as_jsonl, write_parts
+from .outputs import VERDICT_FILES, check_output
 from .ui.reports import write_verdicts
 
 # %% ../nbs/bulk.ipynb #4e11e6de
@@ -100,11 +101,9 @@ def attribute_to(
 ) -> None:
     """Write a verdict on every image to a file."""
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-    output, journal = Path(output), Path(f"{output}.partial")
-    if output.suffix.lower() not in (".csv", ".jsonl", ".html"):
-        raise InputError(f"Cannot write {output}: the name must end in .csv or .jsonl or .html.")
-    if output.exists() and not overwrite:
-        raise InputError(f"{output} already exists: pass --overwrite to replace it.")
+    output = Path(output).expanduser()
+    journal = Path(f"{output}.partial")
+    check_output(output, overwrite, VERDICT_FILES)
     if journal.exists() and not (resume or overwrite):
         raise InputError(
             f"{journal} is from a stopped run: pass --resume, or --overwrite to start again."

@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 for _command in (
     *(casework.demo, casework.fit, casework.summary, casework.attribute),
-    *(casework.group, casework.enroll, casework.forget),
+    *(casework.group, casework.enroll, casework.forget, casework.cache),
     *(research.audit, research.evaluate, research.fetch),
 ):
     app.command()(_command)

@@ -24,7 +24,9 @@ def _each_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
 
 def as_csv(table: pd.DataFrame, header: bool = True) -> str:
     """CSV that is safe to open in a spreadsheet."""
-    inert = _each_text(table, lambda cell: re.sub(r"^(?=\s*[=+\-@])", "'", printable(cell)))
+    inert = _each_text(
+        table, lambda cell: re.sub(r'(^|;)(?=[\s"]*[=+\-@])', r"\1'", printable(cell))
+    )
     return inert.to_csv(index=False, header=header, lineterminator="\n")
 
 

@@ -21,7 +21,7 @@ from .core.inputs import TrainingSet
 from .core.reading import chunks
 from .core.scoring import Rehearsal, calibrate_rehearsals
 from .core.training import Plan, seeded, train
-from .data.splits import hold_out
+from .data.splits import calibration_tenths, hold_out
 from .data.views import CentreCrop, View
 from .encoders.extraction import Record
 from .encoders.runtime import Runtime
@@ -195,7 +195,7 @@ class ProtoLeakNet(Attributor):
         labels, groups = data.labels, data.groups
         records = self._read(data.table, self._views())
         latents = torch.cat([self._latents(chunk) for chunk in chunks(records)])
-        tenths = [1, 1 if len(labels) >= 500 else 2]
+        tenths = [1, calibration_tenths(len(labels))]
         parts = [torch.from_numpy(rows) for rows in hold_out(labels, groups, tenths, self.seed)]
         with seeded(self.seed, self._runtime.device):
             self._build(latents.shape[1], len(data.classes), self.pretrained)

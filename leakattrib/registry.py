@@ -23,6 +23,16 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "aim": ("aim", "AIMNet", {}),
     "rine": ("aim", "AIMNet", {"integration": "rine"}),
     "univfd": ("aim", "AIMNet", {"integration": "univfd"}),
+    "npr": ("baselines.npr", "NPR", {}),
+    "freqnet": ("baselines.freqnet", "FreqNet", {}),
+    "susy": ("baselines.susy", "SuSy", {}),
+    "manifpt-rgb": ("baselines.manifpt", "ManiFPTRGB", {}),
+    "manifpt-freq": ("baselines.manifpt", "ManiFPTFreq", {}),
+    "manifpt-sl": ("baselines.manifpt", "ManiFPTSL", {}),
+    "manifpt-ssl": ("baselines.manifpt", "ManiFPTSSL", {}),
+    "occ-clip": ("baselines.occ_clip", "OCCCLIP", {}),
+    "latenttracer": ("baselines.latent_tracer", "LatentTracer", {}),
+    "latte": ("baselines.latte", "LATTE", {}),
 }
 
 
@@ -39,21 +49,32 @@ def create(method: str, **params: Any) -> Attributor:
     return model.set_params(**params)
 
 # %% ../nbs/registry.ipynb #14f2d1c0
+def _beside(encoder: Any, model: Path) -> Any:
+    """A saved `encoder` argument, with each local folder found beside the model."""
+    if isinstance(encoder, list):
+        return tuple(_beside(each, model) for each in encoder)
+    if not isinstance(encoder, dict):
+        return encoder
+    if not (folder := model.parent / encoder["folder"]).is_dir():
+        raise InputError(
+            f"This model was fitted with the encoder folder {encoder['folder']!r}: put that "
+            "beside the model, or give it as `encoder` (--encoder)."
+        )
+    return str(folder)
+
+# %% ../nbs/registry.ipynb #676f87fd
 def load(
     path: str | os.PathLike[str],
-    **params: Any,  # Any of `encoder`, `device`, `precision`, `cache`, `client`, `verbose`
+    **params: Any,  # Any of `encoder`, `device`, `precision`, `cache`, `client`, `verbose`, `bank`
 ) -> Attributor:
     """Open a saved model."""
     if fixed := sorted(params.keys() - {"encoder", *MACHINE_PARAMS}):
         raise InputError(f"A saved model's {name_some(fixed)} cannot be changed.")
     facts, tensors = read_model(path)
-    saved = facts["params"]["encoder"]
-    if isinstance(saved, dict) and "encoder" not in params:
-        folder = Path(path).expanduser().parent / saved["folder"]
-        if not folder.is_dir():
-            raise InputError(
-                f"This model was fitted with the encoder folder {saved['folder']!r}: put that "
-                "beside the model, or give it as `encoder` (--encoder)."
-            )
-        params["encoder"] = str(folder)
-    return create(facts["method"]).restored(facts, tensors, **params)
+    if facts["method"] not in METHODS:
+        raise InputError(
+            f"{path} is of the method {facts['method']!r}, which this leakattrib lacks."
+        )
+    if "encoder" in facts["params"] and "encoder" not in params:
+        params["encoder"] = _beside(facts["params"]["encoder"], Path(path).expanduser())
+    return create(facts["method"], **params).restored(facts, tensors, **params)

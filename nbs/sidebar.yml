@@ -14,6 +14,8 @@ website:
       - results.md
       - section: Methods
         contents: [tiles.ipynb, proto.ipynb, aim.ipynb]
+      - section: Baselines
+        contents: baselines/*
       - section: Data
         contents: data/*
       - section: Encoders
@@ -32,5 +34,5 @@ website:
         contents: [cli.ipynb, commands/options.ipynb, commands/casework.ipynb, commands/research.ipynb]
       - section: Around the models
         contents:
-          [bulk.ipynb, fetch.ipynb, export.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
+          [bulk.ipynb, fetch.ipynb, export.ipynb, outputs.ipynb, registry.ipynb, metrics.ipynb, demo.ipynb, testing.ipynb, errors.ipynb]
       - developing.md

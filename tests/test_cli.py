@@ -6,11 +6,14 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import run, tiny, write_toys
+from conftest import run, tiny, tiny_settings, write_toys
 
 from leakattrib import load
+from leakattrib.commands import options
+from leakattrib.registry import METHODS
 from leakattrib.testing import tiny_clip, toy_images
 
 
@@ -102,6 +105,22 @@ def test_mistakes_get_one_sentence(model, known, suspects, tmp_path):
         result = run(*arguments)
         assert result.exit_code == 1 and result.stdout == "" and not out.exists(), arguments
         assert cause in result.stderr and result.stderr.count("\n") == 1, result.stderr
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_runs_by_name(method, tmp_path):
+    data, own = write_toys(tmp_path / "data", ["a", "c", "real"], 3), tiny_settings(method)
+    outside = [f"--encoder={name}" for name in np.atleast_1d(own.pop("encoder", []))]
+    own |= {"epochs": 1} if "epochs" in own else {}
+    has_bank = own.pop("bank", None) is not None
+    chosen = ["--method", method, *outside, *(f"--set={k}={v}" for k, v in own.items())]
+    assert method in options.METHODS
+    assert run("fit", data, "-o", tmp_path / "model", *chosen).exit_code == 0
+    result = run(
+        "attribute", tmp_path / "model", data / "a", *outside, *["--bank", data] * has_bank
+    )
+    assert pd.read_csv(io.StringIO(result.stdout)).nearest.notna().sum() == 3
+    assert "macro AUC" in run("evaluate", data, "--folds", 1, *chosen).stdout
 
 
 def test_demo_says_what_it_is():

@@ -2,6 +2,9 @@
 
 import copy
 import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -15,15 +18,26 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 
-from leakattrib import InputError, load, read_dataset
+from leakattrib import InputError, load, read_dataset, testing
 from leakattrib.core.files import read_model
-from leakattrib.encoders.clip import CLIPEncoder
-from leakattrib.encoders.vae import VAEEncoder
+from leakattrib.encoders.extraction import Extractor
 from leakattrib.metrics import auroc
 from leakattrib.registry import METHODS
-from leakattrib.testing import tiny_clip, tiny_vae, toy_images
 
 MAIN = ["tiles", "proto", "aim"]
+ONE_OF_EACH_KIND = [*MAIN, "npr", "manifpt-sl", "occ-clip", "latenttracer"]
+# Some methods filter out all that the plain toy generators differ in.
+toy_images = partial(testing.toy_images, grain=True)
+
+
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    return write_toys(tmp_path_factory.mktemp("known"), "abc", 36, grain=True)
+
+
+@pytest.fixture(scope="module")
+def suspects(tmp_path_factory):
+    return write_toys(tmp_path_factory.mktemp("suspects"), "abc", 6, seed=1, grain=True)
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -38,7 +52,8 @@ def model(fitted):
 
 def reopened(model, folder):
     model.save(folder / "model.safetensors")
-    return load(folder / "model.safetensors", encoder=model.encoder, verbose=False)
+    outside = {k: v for k, v in model.get_params().items() if k in ("encoder", "bank")}
+    return load(folder / "model.safetensors", **outside, verbose=False)
 
 
 def test_it_learns_and_its_answers_agree(model, suspects):
@@ -79,7 +94,7 @@ def test_the_summary_is_measured_and_saved(model, tmp_path):
 
 
 def test_an_explanation_adds_up_and_finds_its_training_images(model, known, suspects, tmp_path):
-    model.enroll("new", toy_images(["new"], 3)[0])
+    model.enroll("new", toy_images("z", 3)[0])
     model.enroll("b", toy_images("b", 2, seed=7)[0])
     path = str(suspects / "b/000.png")
     why, verdict = model.explain(path), model.attribute(path).iloc[0]
@@ -115,18 +130,26 @@ def test_bad_files_get_rows_and_shift_nothing(model, suspects, tmp_path):
 def test_a_refit_encodes_nothing_and_ignores_file_order(fitted, known, suspects):
     shuffled = read_dataset(known).sample(frac=1, random_state=0)
     expected = fitted.predict_proba(suspects)
-    with (
-        patch.object(CLIPEncoder, "__call__", side_effect=AssertionError),
-        patch.object(VAEEncoder, "__call__", side_effect=AssertionError),
-    ):
+    with patch.object(Extractor, "_encode", autospec=True, side_effect=Extractor._encode) as spy:
         assert_allclose(clone(fitted).fit(shuffled).predict_proba(suspects), expected, atol=1e-4)
+    assert {call.args[0].encoder.recipe for call in spy.call_args_list} <= {"pixels"}
 
 
-def test_the_file_holds_no_path_and_other_weights_are_refused(model, known, suspects, tmp_path):
+def test_the_file_holds_no_path_or_image(model, known, tmp_path):
     model.save(path := tmp_path / "model.safetensors")
-    assert str(known).encode() not in path.read_bytes()
-    assert model.encoder.encode() not in path.read_bytes()
-    other = tiny_vae(1) if model.method == "proto" else tiny_clip(1)
+    assert tempfile.gettempdir().encode() not in path.read_bytes()
+    assert not any(
+        value.shape[-1:] == (3,) and value.ndim > 2 and value.shape[-2] > 7
+        for value in read_model(path)[1].values()
+    )
+
+
+def test_other_weights_are_refused(model, suspects, tmp_path):
+    if "encoder" not in model.get_params():
+        pytest.skip("This method has no frozen weights.")
+    model.save(path := tmp_path / "model.safetensors")
+    kind = Path(np.atleast_1d(model.encoder)[0]).name.replace("-", "_")
+    other = getattr(testing, kind)(1)
     with pytest.raises(InputError, match="not those that this model was fitted with"):
         load(path, encoder=other).attribute(suspects)
     with pytest.raises(InputError, match="other weights or settings"):
@@ -136,7 +159,7 @@ def test_the_file_holds_no_path_and_other_weights_are_refused(model, known, susp
 def test_enrolment_works_after_load_counts_once_and_is_undone_exactly(model, suspects, tmp_path):
     model = reopened(model, tmp_path)
     before, saved = model.attribute(suspects), read_model(tmp_path / "model.safetensors")
-    support, queries = toy_images(["new"], 5)[0], toy_images(["new"], 10, seed=1)[0]
+    support, queries = toy_images("z", 5)[0], toy_images("z", 10, seed=1)[0]
 
     report = model.enroll("new", support + support[:2])
     assert (report.added, report.size, report.provisional) == (5, 5, True)
@@ -179,14 +202,14 @@ def test_removing_a_fitted_class_takes_a_request(model, suspects, tmp_path):
     assert (model.predict(suspects / "c") == "c").mean() >= 0.8
 
 
-@pytest.mark.parametrize("method", MAIN)
+@pytest.mark.parametrize("method", ONE_OF_EACH_KIND)
 def test_two_classes_with_numbers_for_labels(method):
     images, labels = toy_images("ac", 20)
     model = tiny(method).fit(images, np.array(labels) == "c")
     assert model.predict(toy_images("ac", 2, seed=1)[0]).tolist() == [0, 0, 1, 1]
 
 
-@pytest.mark.parametrize("method", MAIN)
+@pytest.mark.parametrize("method", ONE_OF_EACH_KIND)
 @pytest.mark.parametrize("count", [1, 5])
 def test_too_few_images_give_no_verdict(method, count, tmp_path):
     model = reopened(tiny(method).fit(*toy_images("ac", count)), tmp_path)
@@ -208,7 +231,7 @@ def test_a_thousand_images_enrol_at_once(known, tmp_path):
     assert reopened(model, tmp_path).predict(toy_images(["new"], 3, 1)[0]).tolist() == ["new"] * 3
 
 
-@pytest.mark.parametrize("method", MAIN)
+@pytest.mark.parametrize("method", [*MAIN, "manifpt-sl"])
 def test_scikit_learn_tools(method, known):
     table, model = read_dataset(known).groupby("label").head(24), tiny(method)
     with pytest.raises(NotFittedError):

@@ -14,6 +14,8 @@ from typing import Annotated, Any
 import typer
 
 from leakattrib.commands.options import (
+    METHODS,
+    Bank,
     Cache,
     Data,
     Device,
@@ -25,12 +27,13 @@ from leakattrib.commands.options import (
     RejectRate,
     Scheduler,
     Seed,
-    check_output,
+    Settings,
     given,
     plainly,
     say,
 )
-from ..errors import InputError, name_some, printable
+from ..errors import InputError, name_some
+from ..outputs import check_output
 
 # %% ../../nbs/commands/research.ipynb #dd4f9b16
 @plainly()
@@ -38,7 +41,7 @@ def audit(data: Data) -> None:
     """Check whether format, size, metadata or duplicates give the labels away."""
     from leakattrib.data.audit import audit
 
-    typer.echo("\n".join(map(printable, repr(audit(data)).split("\n"))))
+    typer.echo(audit(data))
 
 # %% ../../nbs/commands/research.ipynb #f9f7435a
 def _own_method(name: str) -> Any:
@@ -76,7 +79,7 @@ _PROTOCOLS = (
 def evaluate(
     data: Data,
     method: Annotated[
-        list[str] | None, typer.Option(help="tiles (default), proto, aim, ... or module:name.")
+        list[str] | None, typer.Option(help=f"{METHODS} Or your own, as module:name.")
     ] = None,
     protocol: Annotated[list[str] | None, typer.Option(help=_PROTOCOLS)] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json or .html.")] = None,
@@ -84,6 +87,7 @@ def evaluate(
     photographs: Annotated[Path | None, typer.Option(help="For open: photographs.")] = None,
     hold_out: Annotated[list[str] | None, typer.Option(help="A class to treat as unknown.")] = None,
     base: Annotated[list[str] | None, typer.Option(help="For incremental: a base class.")] = None,
+    new: Annotated[Path | None, typer.Option(help="For incremental: generators to enrol.")] = None,
     shots: Annotated[list[int] | None, typer.Option(help="For incremental; 5 by default.")] = None,
     draws: Annotated[int | None, typer.Option(help="Of the support; 5 by default.")] = None,
     condition: Annotated[
@@ -93,7 +97,9 @@ def evaluate(
     reject_rate: RejectRate = 0.05,
     effort: Effort = None,
     encoder: Encoder = None,
+    bank: Bank = None,
     epochs: Epochs = None,
+    settings: Settings = None,
     seed: Seed = 0,
     device: Device = "auto",
     precision: Precision = "auto",
@@ -108,7 +114,7 @@ def evaluate(
     protocols = protocol or ["closed"]
     methods = _methods(
         method or [usual_method(protocols)],
-        given(effort=effort, encoder=encoder, epochs=epochs),
+        given(settings, effort=effort, encoder=encoder, bank=bank, epochs=epochs),
         {
             "seed": seed,
             "device": device,
@@ -118,7 +124,7 @@ def evaluate(
         },
     )
     options = given(unknown=unknown, photographs=photographs, hold_out=hold_out, base=base)
-    options |= given(shots=shots, draws=draws, conditions=condition)
+    options |= given(new=new, shots=shots, draws=draws, conditions=condition)
     if condition and "robust" in protocols:
         options["sweep"] = []
     result = evaluate(data, methods, protocols, folds, seed, reject_rate, **options)

@@ -7,6 +7,7 @@ __all__ = ['Enrolment', 'nearest_class', 'odd_ones_out']
 
 # %% ../../nbs/core/enrolment.ipynb #f8200df4
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,14 +19,23 @@ from scipy.spatial.distance import squareform
 from torch import Tensor
 
 from .explanation import some_sources
-from .inputs import Images, Label, check_label, check_spelling, table_of
+from leakattrib.core.inputs import (
+    Images,
+    Label,
+    check_label,
+    check_spelling,
+    is_real,
+    leave_out,
+    table_of,
+)
 from .reading import CHUNK, chunks
 from .roster import PROVISIONAL_BELOW, Member
 from .scoring import Scorer
+from ..data.folders import holds_photographs, step_of
 from ..data.levelling import how_apart
 from ..data.tables import images_of
 from ..data.traits import require_readable, with_traits
-from ..errors import InputError, name_some
+from ..errors import InputError, name_some, printable
 
 if TYPE_CHECKING:
     from leakattrib.core.estimator import Attributor
@@ -70,7 +80,7 @@ class Enrolment:
                 f"Only this class is learned at {self.apart}, so it may attract any image stored "
                 "that way. Fit again with these images, and all classes will be levelled."
             )
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
 # %% ../../nbs/core/enrolment.ipynb #6ba22ef4
 def nearest_class(scorer: Scorer, embeddings: Tensor, name: Label) -> tuple[Label, float]:
@@ -133,11 +143,27 @@ def _supports(
     return torch.cat(queries), torch.cat(supports), own
 
 
+def _generated(table: pd.DataFrame, name: Label) -> pd.DataFrame:
+    """A generator's folder without the photographs and the copies that data sets keep in it."""
+    folders = table.path.map(lambda path: Path(path).absolute().parent)
+    if not is_real(name):
+        real = {own for own in set(folders) if any(map(holds_photographs, [own, *own.parents]))}
+        if (photographs := folders.isin(real)).all():
+            raise InputError(
+                "These images lie in a data set's folder of photographs: "
+                f"move them, if {name} made them."
+            )
+        table = leave_out(table, photographs, "they lie in a data set's folder of photographs")
+    copies = folders[table.index].map(lambda folder: step_of(folder.name) > 0)
+    return leave_out(table, copies & (not copies.all()), "post-processed copies")
+
+
 def enrol(model: "Attributor", name: Label, X: Images) -> Enrolment:
     """What `model.enroll` does. The model changes only if it succeeds."""
     scorer, table = model._scorer(), table_of(X)
     name, owners = model.roster_.spelled(check_label(name)), model.roster_.owners()
     check_spelling([*model.roster_.classes, name])
+    table = _generated(table, name)
     traits = with_traits(table, model._survey(images_of(table)))
     require_readable(traits)
     for path, digest, obstacle in zip(traits.path, traits.digest, traits.obstacle, strict=True):

@@ -45,19 +45,26 @@ from ..data.levelling import Levelling, choose_levelling, levelled_range
 from ..data.tables import images_of
 from ..data.traits import with_traits
 from ..encoders.extraction import Record
-from ..errors import InputError, printable
+from ..errors import InputError, printable_lines
 from ..heads.shots import Calibration
 from ..metrics import top1
 
 # %% ../../nbs/core/estimator.ipynb #3853f297
-MACHINE_PARAMS = ("device", "precision", "cache", "client", "verbose")
+MACHINE_PARAMS = ("device", "precision", "cache", "client", "verbose", "bank")
+
+
+def _without_paths(encoder: Any) -> Any:
+    """An `encoder` argument in which each local folder is only its name."""
+    if isinstance(encoder, list | tuple):
+        return list(map(_without_paths, encoder))
+    folder = Path(encoder).expanduser()
+    return {"folder": folder.resolve().name} if folder.is_dir() else encoder
 
 # %% ../../nbs/core/estimator.ipynb #e3d6c610
 class Attributor(ClassifierMixin, Reader, Rules):
     """The base class of every method."""
 
     method: ClassVar[str]  # Its name in model files and on the command line
-    encoder: Any
     seed: int
     trial: bool = True
 
@@ -134,7 +141,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
 
     def _say(self, message: object) -> None:
         if self.verbose:
-            print(*map(printable, str(message).splitlines()), sep="\n", file=sys.stderr)
+            print(printable_lines(str(message)), file=sys.stderr)
 
     def _learn(self, data: TrainingSet, apart: dict[Label, str]) -> None:
         self.prototypes_, self.calibration_ = self._fit(data)
@@ -191,7 +198,7 @@ class Attributor(ClassifierMixin, Reader, Rules):
         """A verdict for each image, in order. A bad file gets a row, not an exception."""
         scorer, judge = self._scorer(), self._judge(reject_rate)
         rows = [row for part in self._embedded(X) for row in self._rows(part, scorer, judge)[0]]
-        return self._decided(verdict_table(rows), reject_rate)
+        return self._decided(verdict_table(rows), judge)
 
     def stream(
         self, paths: Iterable[str], count: int, reject_rate: float = 0.05
@@ -204,11 +211,11 @@ class Attributor(ClassifierMixin, Reader, Rules):
     def judge(self, images: Embedded, reject_rate: float = 0.05) -> tuple[Verdicts, Scores]:
         """Verdicts on images embedded earlier, and the scores of those that could be scored."""
         self._check_own(images)
-        rows, scores = self._rows(images, self._scorer(), self._judge(reject_rate))
-        return self._decided(verdict_table(rows), reject_rate), scores
+        rows, scores = self._rows(images, self._scorer(), judge := self._judge(reject_rate))
+        return self._decided(verdict_table(rows), judge), scores
 
-    def _decided(self, table: Verdicts, reject_rate: float) -> Verdicts:
-        table = self._judge(reject_rate).decide(table)
+    def _decided(self, table: Verdicts, judge: Judge) -> Verdicts:
+        table, reject_rate = judge.decide(table), judge.reject_rate
         table.attrs = {"caveat": self.summary(reject_rate).caveat, "reject_rate": reject_rate}
         return table
 
@@ -300,14 +307,14 @@ class Attributor(ClassifierMixin, Reader, Rules):
     def identity(self) -> str:
         """A SHA-256 of all that the model has learned, which `save` and `load` keep."""
         facts, tensors = self._contents()
-        facts["params"].pop("encoder")  # its weights' digest is there, wherever they lie
+        facts["params"].pop("encoder", None)  # its weights' digest is there, wherever they lie
         return content_digest(facts, tensors)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         check_is_fitted(self)
         params = {k: v for k, v in self.get_params().items() if k not in MACHINE_PARAMS}
-        if self.encoder and (folder := Path(self.encoder).expanduser()).is_dir():
-            params["encoder"] = {"folder": folder.resolve().name}
+        if params.get("encoder"):
+            params["encoder"] = _without_paths(params["encoder"])
         facts, roster = self.roster_.state()
         facts |= {"method": self.method, "params": params, "encoder": self.recipe_}
         facts |= {"preprocessing": list(map(repr, self._views())), "sides": self.sides_}

@@ -21,7 +21,7 @@ from .verdicts import refusal
 from ..data.images import read_image
 from ..data.tables import images_of
 from ..encoders.extraction import Record
-from ..errors import InputError, UnreadableImageError
+from ..errors import InputError, printable_lines
 from ..heads.calibration import Reference
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ class Explanation:
 
     def __repr__(self) -> str:
         parts = self.parts.iloc[:, :2].round(3).to_string() if len(self.parts) else ""
-        return f"{self.verdict.drop('sha256').to_string()}\n\n{parts}\n\n{self.caveat}"
+        return printable_lines(
+            f"{self.verdict.drop('sha256').to_string()}\n\n{parts}\n\n{self.caveat}"
+        )
 
     def _repr_html_(self) -> str:
         from leakattrib.ui.pages import explanation_html
@@ -129,9 +131,7 @@ def explain(model: "Attributor", image: Images, reject_rate: float, dense: bool)
     scorer, table = model._scorer(), table_of(image)
     if len(table) != 1:
         raise InputError(f"explain takes one image, and was given {len(table)}.")
-    [record] = model._records(images_of(table), model._views(), query=True)
-    if record.error:
-        raise UnreadableImageError(f"Cannot read {table.path[0]} ({record.error}).")
+    [record] = model._read(table, model._views(), query=True)
     seen = model.embed(table.assign(image=[record]))
     verdicts, scores = model.judge(seen, reject_rate)
     basics = verdicts.iloc[0], verdicts.attrs["caveat"], read_image(record.source)

@@ -21,7 +21,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from .inputs import Features, Images, readable, table_of
+from .inputs import Features, Images, table_of
 from .verdicts import refusal
 from ..data.levelling import Levelling, choose_levelling
 from ..data.streams import batches
@@ -30,7 +30,7 @@ from ..data.traits import Traits, describe, survey, with_traits
 from ..data.views import View
 from ..encoders.cache import FeatureCache, open_cache
 from ..encoders.cluster import ClusterExtractor
-from ..encoders.extraction import Encoder, Extractor, Record
+from ..encoders.extraction import Encoder, Extractor, Record, readable
 from ..encoders.runtime import Runtime, choose_runtime, progress
 from ..errors import InputError
 

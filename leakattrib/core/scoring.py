@@ -26,6 +26,8 @@ class Rules:
 
     # Whether a fitted class is just the mean of its images, so that more can be averaged in.
     closed_form: ClassVar[bool] = False
+    # Whether a small class's scores are corrected for its shots. Its familiarity always is.
+    corrects_scores: ClassVar[bool] = True
 
     def _prototypes(self, support: Tensor, without: Collection[int]) -> Tensor:
         """(M, dim) prototypes of a new class, as if the fitted classes `without` did not exist."""
@@ -196,7 +198,9 @@ def calibrate_rehearsals(
         return Trial(*map(torch.cat, zip(*trials, strict=True)))
 
     full_size = float(sizes.double().quantile(0.5)) if rules.closed_form else torch.inf
-    calibration = calibrate(scores, familiarity, labels, simulate, full_size)
+    calibration = calibrate(
+        scores, familiarity, labels, simulate, full_size, correct_scores=rules.corrects_scores
+    )
     # A rare fitted class is corrected like an enrolled one, so its held-out scores must be too.
     shots = sizes if rules.closed_form else torch.full((len(sizes),), torch.inf)
     slope, offset, known_slope, known_offset = calibration.lines(shots)

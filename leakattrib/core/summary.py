@@ -16,7 +16,7 @@ from torch import Tensor
 from .inputs import TrainingSet, is_real
 from .roster import Roster
 from ..data.levelling import Levelling
-from ..errors import name_some
+from ..errors import name_some, printable
 from ..heads.kde import even_sample
 from ..heads.shots import Calibration
 
@@ -116,7 +116,7 @@ class ModelSummary:
         return [*lines, self.caveat]
 
     def __repr__(self) -> str:
-        return "\n".join(self.lines())
+        return "\n".join(map(printable, self.lines()))
 
     def _repr_html_(self) -> str:
         from leakattrib.ui.pages import summary_html

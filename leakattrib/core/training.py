@@ -7,11 +7,12 @@ __all__ = ['seeded', 'Plan', 'train']
 
 # %% ../../nbs/core/training.ipynb #0fb4d680
 import math
+import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
 
 import pandas as pd
 import torch
@@ -39,10 +40,20 @@ class Plan:
     rate: float  # The peak
     weight_decay: float = 0.0
     patience: int = 5  # Epochs without a better validation loss before stopping
+    minutes: float | None = None
 
     def __post_init__(self) -> None:
-        if min(self.epochs, self.batch_size, self.rate) <= 0:
-            raise InputError("epochs, batch_size and rate must be positive.")
+        if (
+            min(
+                self.epochs, self.batch_size, self.rate, 1 if self.minutes is None else self.minutes
+            )
+            <= 0
+        ):
+            raise InputError("epochs, batch_size, rate and minutes must be positive.")
+
+    def due(self, seconds: float) -> float:
+        """The share of the run that must be done by now, allowing 3% of the time to warm up."""
+        return 0 if self.minutes is None else min(1, (seconds / 60 / self.minutes - 0.03) / 0.97)
 
 # %% ../../nbs/core/training.ipynb #2b856b97
 def train(
@@ -60,35 +71,45 @@ def train(
     optimiser = torch.optim.AdamW(parameters, plan.rate, weight_decay=plan.weight_decay, fused=True)
     steps = max(5, plan.epochs * batches)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, plan.rate, steps, pct_start=0.25)
-    mixed = partial(
-        torch.autocast, runtime.device.type, torch.bfloat16, runtime.precision == "bf16"
-    )
     history: list[dict[str, float]] = []
     best_loss, best_epoch, best_state = math.inf, 0, None
+    start, taken = time.monotonic(), 0
     for epoch in progress(range(1, plan.epochs + 1), "Training", plan.epochs, verbose):
         network.train()
-        total = torch.zeros((), device=runtime.device)
+        losses = []
         for rows in torch.randperm(size).tensor_split(batches):  # even sizes: no batch of one
-            with mixed():
+            with runtime.mixed():
                 value = loss(rows)
             optimiser.zero_grad()
             value.backward()
             nn.utils.clip_grad_norm_(parameters, 5.0)
             optimiser.step()
             schedule.step()
-            total += value.detach()
-        if not total.isfinite():
+            losses.append(value.detach())
+            for _ in range(schedule.last_epoch, round(steps * plan.due(time.monotonic() - start))):
+                schedule.step()
+            if schedule.last_epoch >= steps:
+                break
+        taken += len(losses)
+        if not (mean := torch.stack(losses).float().mean()).isfinite():
             raise InputError("Training diverged: try a lower `rate`.")
         network.eval()
-        history.append({"epoch": epoch, "loss": float(total) / batches})
-        if validate is None:
-            continue
-        with torch.no_grad(), mixed():
-            history[-1]["validation_loss"] = current = validate()
-        if current < best_loss:
-            best_loss, best_epoch, best_state = current, epoch, deepcopy(network.state_dict())
-        elif epoch - max(best_epoch, 2 * plan.epochs // 3) >= plan.patience:
+        history.append({"epoch": epoch, "loss": float(mean)})
+        if validate is not None:
+            with torch.no_grad(), runtime.mixed():
+                history[-1]["validation_loss"] = current = validate()
+            if current < best_loss:
+                best_loss, best_epoch, best_state = current, epoch, deepcopy(network.state_dict())
+            elif epoch - max(best_epoch, 2 * plan.epochs // 3) >= plan.patience:
+                break
+        if schedule.last_epoch >= steps:
             break
+    if taken < schedule.last_epoch:
+        warnings.warn(
+            f"Training was cut to {taken / batches:.1f} of {plan.epochs} epochs by its limit of "
+            f"{plan.minutes:g} minutes: raise `minutes` for a better model.",
+            stacklevel=2,
+        )
     if best_state is not None:
         network.load_state_dict(best_state)
     return pd.DataFrame(history)

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from .splits import group_folds
 from .tables import Source, images_of, label_images, originals
 from .traits import survey, with_copies_grouped, with_traits
-from ..errors import InputError, name_some
+from ..errors import InputError, name_some, printable
 
 # %% ../../nbs/data/audit.ipynb #42955e2b
 _KINDS = {
@@ -123,7 +123,7 @@ class Audit:
         )
         lines += [f"  {row.trait:26}{row.accuracy:5.0%}" for row in self.shortcuts.itertuples()]
         clean = ["No shortcut, duplicate or imbalance was found. Content was not examined."]
-        return "\n".join([*lines, "", *(self.findings(examples=True) or clean)])
+        return "\n".join(map(printable, [*lines, "", *(self.findings(examples=True) or clean)]))
 
 
 def audit(

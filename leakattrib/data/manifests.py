@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ from .folders import SPLITS
 from ..errors import InputError
 
 # %% ../../nbs/data/manifests.ipynb #9c8838fe
-_HEADER = re.compile(r'(^|[,;\t]) *"? *path *"? *([,;\t]|$)', re.IGNORECASE)
+_HEADER = re.compile(r'(^|[,;\t])[ \xa0"]*path[ \xa0"]*([,;\t]|$)', re.IGNORECASE)
 
 
 def _parse_row(header: list[str], cells: list[str], folder: Path) -> dict[str, object]:
@@ -29,7 +30,14 @@ def _parse_row(header: list[str], cells: list[str], folder: Path) -> dict[str, o
     for name in ("path", "label"):
         if text.get(name) == "":
             raise ValueError(f"the {name} is empty")
-    row["path"] = str(folder / text["path"].replace("\\", "/"))
+    # A Mac stores accents apart from their letters, and a spreadsheet joined to them.
+    path = text["path"].replace("\\", "/")
+    spellings = (folder / own for own in (path, normalize("NFC", path), normalize("NFD", path)))
+    row["path"] = str(
+        folder / path if path.isascii() else next(filter(Path.exists, spellings), folder / path)
+    )
+    for name in text.keys() & {"label", "group"}:  # pasted text brings its own kinds of space
+        row[name] = normalize("NFC", " ".join(text[name].split()))
     if split := text.get("split"):
         if split.lower() not in SPLITS:
             raise ValueError(f"the split {split!r} is not train, val or test")

@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from .folders import SPLITS, read_folder, walk_images
+from .folders import SPLITS, UNCLEAR, read_folder, walk_images
 from .images import ImageLike
 from .manifests import manifest_rows, read_manifest
 from .traits import require_readable, survey, with_copies_grouped, with_traits
@@ -37,16 +37,26 @@ def images_of(table: pd.DataFrame) -> list[Any]:
 
 # %% ../../nbs/data/tables.ipynb #8f126a6e
 def _is_manifest(path: Path) -> bool:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook: save its sheet as CSV UTF-8.")
     return path.suffix.lower() in (".csv", ".tsv") and path.is_file()
 
 
-def _listed_first(folder: Path) -> Iterator[dict[str, Any]]:
+def _own_manifest(folder: Path) -> Path | None:
+    return min(
+        (file for file in folder.iterdir() if file.name.lower() == "manifest.csv"), default=None
+    )
+
+
+def _listed_first(manifest: Path) -> Iterator[dict[str, Any]]:
     listed = set()
-    for row in manifest_rows(folder / "manifest.csv"):
-        listed.add(hash(Path(str(row["path"])).resolve()))
+    for row in manifest_rows(manifest):
+        listed.add(hash(os.path.realpath(str(row["path"]))))
         yield row
     yield from (
-        {"path": str(file)} for file in walk_images(folder) if hash(file.resolve()) not in listed
+        {"path": str(file)}
+        for file in walk_images(manifest.parent)
+        if hash(os.path.realpath(file)) not in listed
     )
 
 
@@ -56,20 +66,21 @@ def _from_path(path: Path) -> pd.DataFrame:
     if not path.is_dir():
         return pd.DataFrame({"path": [str(path)]})
     return (
-        pd.DataFrame(_listed_first(path))
-        if (path / "manifest.csv").is_file()
+        pd.DataFrame(_listed_first(manifest))
+        if (manifest := _own_manifest(path))
         else read_folder(path)
     )
 
 
 def each_path(source: str | os.PathLike[str]) -> Iterator[str]:
     """The paths of a file, a folder or a manifest, one by one and in the order of `list_images`."""
-    path = Path(source)
-    if _is_manifest(path) or (path / "manifest.csv").is_file():
-        rows = _listed_first(path) if path.is_dir() else manifest_rows(path)
-        yield from (str(row["path"]) for row in rows)
+    path = Path(source).expanduser()
+    if _is_manifest(path):
+        yield from (str(row["path"]) for row in manifest_rows(path))
     elif not path.is_dir():
-        yield os.fspath(source)
+        yield os.path.expanduser(source)  # noqa: PTH111 (a Path would respell it)
+    elif manifest := _own_manifest(path):
+        yield from (str(row["path"]) for row in _listed_first(manifest))
     elif first := next(files := walk_images(path), None):
         yield from map(str, chain([first], files))
     else:
@@ -186,6 +197,8 @@ def label_images(
     table = list_images(source)
     if labels is not None:
         table["label"] = _column(labels, "labels", table)
+    elif on_disk and UNCLEAR in table:
+        raise InputError(table[UNCLEAR].dropna().iloc[0])
     if groups is not None:
         table["group"] = _column(groups, "groups", table)
     if "label" not in table or table.label.isna().all():

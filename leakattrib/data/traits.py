@@ -21,8 +21,10 @@ from PIL import Image, JpegImagePlugin
 from .compression import LOSSLESS, pixel_quality, table_quality
 from .duplicates import fingerprint, pictures
 from leakattrib.data.images import (
+    DECODING,
     FORMATS,
     ImageLike,
+    exif_tag,
     file_digest,
     obstacle,
     pixel_digest,
@@ -67,8 +69,8 @@ def _short(value: object) -> str:
 
 def _header(path: str | os.PathLike[str]) -> dict[str, Any]:
     with Image.open(path, formats=FORMATS) as file:
-        exif = file.getexif() if "exif" in file.info else Image.Exif()
-        makers = [exif.get(tag) for tag in (271, 272, 305)]  # make, model, software
+        # Make, model and software
+        makers = [exif_tag(file, tag) if "exif" in file.info else None for tag in (271, 272, 305)]
         # Pillow reports the fields that a format requires as if they were metadata.
         fields = sorted(str(key) for key in file.info if not str(key).startswith("jfif"))
         found: dict[str, Any] = {"format": file.format, "metadata": _short((fields, makers))}
@@ -102,11 +104,11 @@ def describe(source: ImageLike, store: Store | None = None) -> Traits:
     if isinstance(source, str | os.PathLike):
         with suppress(OSError, ValueError, TypeError):  # unreadable, not stored, or damaged
             sha256 = file_digest(source)
-            stored = store.get(f"traits 1/{sha256}") if store else None
+            stored = store.get(f"traits {DECODING}/{sha256}") if store else None
             return Traits(*json.loads(stored or b""))._replace(sha256=sha256)
     traits = _measure(source)
     if store and sha256 and not traits.error:
-        store.put(f"traits 1/{sha256}", json.dumps(traits).encode())
+        store.put(f"traits {DECODING}/{sha256}", json.dumps(traits).encode())
     return traits._replace(sha256=sha256)
 
 

@@ -45,6 +45,10 @@ class Runtime:
         """The precision as a torch type."""
         return _DTYPES[self.precision]
 
+    def mixed(self) -> torch.autocast:
+        """A context in which float32 networks compute in this precision."""
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16")
+
     @property
     def batch_size(self) -> int:
         """Images per encoder call. A CPU is fastest with one, whose activations fit its cache."""

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .. import metrics
+from ..data.tables import Source
 from ..errors import InputError, name_some
 from .results import Result, Rows, share
 from .study import Split, Study, beside
@@ -150,7 +151,10 @@ def incremental(
     draws: int = 5,
     base: Sequence[Any] | None = None,
     ways: int = 2,
+    new: Source | None = None,  # The classes to enrol, if all of the data is the base
 ) -> Result:
     """Fit on the base classes, and enrol the rest in stages."""
+    if new is not None:
+        base, study = base or study.table.label.unique().tolist(), study.extended(new)
     counts = [shots] if isinstance(shots, int) else shots
     return staged_result(study, stages_of(study.table, base, ways), counts, draws)

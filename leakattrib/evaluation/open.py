@@ -16,8 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from .. import metrics
 from ..core.inputs import is_real
-from ..data.duplicates import pictures
-from ..data.tables import Source, label_images, list_images
+from ..data.tables import Source
 from ..errors import InputError, name_some
 from .closed import named_a_generator
 from .contenders import Contender
@@ -25,24 +24,6 @@ from .results import Result, Rows, share
 from .study import Study, beside
 
 # %% ../../nbs/evaluation/open.ipynb #3773d239
-def _outside(study: Study, source: Source, name: str) -> pd.DataFrame:
-    """Images from beyond the data set, less any that are in it after all."""
-    table = list_images(source)
-    labels = table.label.fillna(name) if "label" in table and name != "real" else name
-    found = study.read(label_images(table.assign(label=labels)))
-    known = set(study.table.label)
-    if both := sorted(label for label in set(found.label) & known if not is_real(label)):
-        raise InputError(f"{name_some(both)} cannot be both a known class and unknown.")
-    inside, sound = (rows[rows.error + rows.obstacle == ""] for rows in (study.table, found))
-    numbers = pictures([*inside.fingerprint, *sound.fingerprint])
-    seen = sound.index[np.isin(numbers[len(inside) :], numbers[: len(inside)])]
-    if len(seen):
-        study.notes.append(
-            f"{len(seen)} outside images were left out, as they are in the data too."
-        )
-    return found.drop(seen).assign(group=lambda rows: f"{name}/" + rows.group)
-
-
 def _hidden_sets(study: Study, hold_out: Sequence[Any] | None, outside: bool) -> list[list[str]]:
     table, classes = study.table, study.table.label.unique().tolist()
     if hold_out is not None:
@@ -129,7 +110,7 @@ def open_set(
     """Tell the known classes' images from other generators' and from photographs."""
     sources = {"other": unknown, "real": photographs}
     outside = [
-        _outside(study, source, name) for name, source in sources.items() if source is not None
+        study.outside(source, name) for name, source in sources.items() if source is not None
     ]
     hidden = _hidden_sets(study, hold_out, unknown is not None)
     parts = [
@@ -176,7 +157,7 @@ def grouping(
 ) -> Result:
     """Group the rejected images, and compare the groups with the true generators."""
     study.require_ours("can group unknown images")
-    outside = [] if unknown is None else [_outside(study, unknown, "other")]
+    outside = [] if unknown is None else [study.outside(unknown, "other")]
     hidden, parts = _hidden_sets(study, hold_out, bool(outside)), []
     for run, (fitted, rows) in enumerate(_runs(study, hidden, outside, all_hidden=True)):
         for each in fitted:

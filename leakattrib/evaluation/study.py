@@ -14,21 +14,32 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 
 from .. import __version__
 from ..core.estimator import Attributor
+from ..core.inputs import is_real
 from ..core.reading import traits_of
 from ..data.audit import Audit
+from ..data.duplicates import pictures
 from ..data.images import obstacle, read_image
 from ..data.splits import group_folds
 from ..data.streams import ahead
-from ..data.tables import Source, held_out, images_of, label_images, originals, splits_of
+from leakattrib.data.tables import (
+    Source,
+    held_out,
+    images_of,
+    label_images,
+    list_images,
+    originals,
+    splits_of,
+)
 from ..data.traits import with_copies_grouped, with_traits
 from ..encoders.cache import open_cache
 from ..encoders.runtime import progress
-from ..errors import InputError
+from ..errors import InputError, name_some
 from .contenders import Contender, Methods, contenders
 from .results import Result, Statistic, figures
 
@@ -104,6 +115,36 @@ class Study:
         traits = traits_of(images_of(table), open_cache(all(wishes) and wishes[0]), self.verbose)
         found = with_copies_grouped(with_traits(table.reset_index(drop=True), traits))
         return found.assign(label=found.label.map(str), group=found.group.map(str))
+
+    def outside(self, source: Source, name: str) -> pd.DataFrame:
+        """Images from beyond the data set, less any that are in it after all."""
+        table = list_images(source)
+        labels = table.label.fillna(name) if "label" in table and name != "real" else name
+        found = self.read(originals(label_images(table.assign(label=labels))))
+        if both := sorted(
+            label for label in set(found.label) & set(self.table.label) if not is_real(label)
+        ):
+            raise InputError(f"{name_some(both)} cannot be both a known class and unknown.")
+        inside, sound = (rows[rows.error + rows.obstacle == ""] for rows in (self.table, found))
+        numbers = pictures([*inside.fingerprint, *sound.fingerprint])
+        seen = sound.index[np.isin(numbers[len(inside) :], numbers[: len(inside)])]
+        if len(seen):
+            self.notes.append(
+                f"{len(seen)} outside images were left out, as they are in the data too."
+            )
+        return found.drop(seen).assign(group=lambda rows: f"{name}/" + rows.group)
+
+    def extended(self, source: Source) -> Self:
+        """The same study and fits, with more classes. At most half of each is tested at a time."""
+        rows = self.outside(source, "other")
+        rows = rows[~rows.label.isin(self.table.label)]
+        dealt = group_folds(rows.label, rows.group, max(2, len(self.folds)), self.seed)
+        rows["fold"] = (
+            pd.Series(dealt, rows.index).map(dict(enumerate(self.folds))).fillna(-1).astype(int)
+        )
+        other = copy.copy(self)
+        other.table = pd.concat([self.table, rows], ignore_index=True)
+        return other
 
     def using(self, methods: Methods) -> Self:
         """The same study with other methods."""

@@ -11,9 +11,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..encoders.weights import find_weights
 from ..errors import InputError
 
 # %% ../../nbs/heads/backbone.ipynb #ff39dac1
+def _on_disk(backbone: str) -> dict[str, str]:
+    """Where timm should read its weights. Left alone, it asks the network even if it has them."""
+    settings = timm.get_pretrained_cfg(backbone)
+    if not (settings and settings.hf_hub_id):
+        return {}
+    return {"file": str(find_weights(settings.hf_hub_id, ["model.safetensors"])[0])}
+
+# %% ../../nbs/heads/backbone.ipynb #972cf7e9
 class LatentEncoder(nn.Module):
     """Embeds (images, channels, height, width) latents."""
 
@@ -33,14 +42,16 @@ class LatentEncoder(nn.Module):
             self.body = timm.create_model(
                 backbone,
                 pretrained,
+                pretrained_cfg_overlay=_on_disk(backbone) if pretrained else None,
                 in_chans=channels,
                 features_only=True,
                 out_indices=range(stages + 1),
             )
         except Exception as error:  # timm and the hub raise many types
             raise InputError(
-                f"The backbone {backbone!r} with {stages} stages cannot be loaded ({error}): check "
-                "`backbone`, `stages` and the network, or pass pretrained=False."
+                f"The backbone {backbone!r} with {stages} stages cannot be loaded "
+                f"({error.__cause__ or error}): check `backbone`, `stages` and the network, or "
+                "pass pretrained=False."
             ) from error
         if stem == "latent" and hasattr(self.body, "maxpool") and hasattr(self.body, "bn1"):
             self.body.conv1 = nn.Conv2d(

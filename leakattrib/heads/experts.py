@@ -100,16 +100,16 @@ class Experts:
         directions = [w.discriminant(shift) for shift, w in pairs]
         return cls(list(whiteners), directions), torch.cat(means, 1)
 
-    def whiten(self, clean: Sequence[Tensor]) -> Tensor:
+    def whiten(self, clean: Sequence[Tensor], robust: Tensor | None = None) -> Tensor:
         """Every family's whitened mean tile, side by side."""
-        pairs = zip(self.whiteners, (*clean, clean[-2]), strict=True)
+        pairs = zip(self.whiteners, (*clean, clean[-2] if robust is None else robust), strict=True)
         return torch.cat([whitener(means) for whitener, means in pairs], 1)
 
     def support(self, images: Summary) -> Tensor:
         """What each image adds to its class's mean: as `whiten`, with copies in the robust part."""
-        mixed = torch.lerp(images.degraded[0].mean(1), images.clean[-2], _CLEAN_SHARE)
-        pairs = zip(self.whiteners, (*images.clean, mixed), strict=True)
-        return torch.cat([whitener(means) for whitener, means in pairs], 1)
+        return self.whiten(
+            images.clean, torch.lerp(images.degraded[0].mean(1), images.clean[-2], _CLEAN_SHARE)
+        )
 
     def unfitted(self, images: Summary, mean: Tensor, share: float) -> list[Unfitted]:
         """Each family without these images of the class with this `mean`, each of that `share`."""

@@ -130,6 +130,7 @@ def calibrate(
     simulate: Callable[[int, int], Trial],  # Takes a number of shots and a seed
     full_size: float = float("inf"),  # The class size from which no correction is due
     draws: int = 6,
+    correct_scores: bool = True,  # If not, only familiarity is corrected
 ) -> Calibration:
     """Fit the scale, the reference and the corrections."""
     rows: list[list[float]] = []
@@ -137,7 +138,9 @@ def calibrate(
     for shots in (count for count in SHOTS if count < full_size):
         trials = [simulate(shots, seed) for seed in range(draws)]
         if any(trial.familiarity.isfinite().any() for trial in trials):
-            for_scores = _score_line(trials, scores, labels, scale)
+            for_scores = (
+                _score_line(trials, scores, labels, scale) if correct_scores else _IDENTITY[:2]
+            )
             rows.append([shots, *for_scores, *_familiarity_line(trials, labels, reference)])
     if full_size < float("inf"):
         rows.append([full_size, *_IDENTITY])

@@ -19,10 +19,11 @@ from torch import Tensor
 from ..data.tables import Source, images_of, list_images
 from ..data.views import CentreCrop
 from ..encoders.cache import open_cache
-from ..encoders.extraction import Encoder, Extractor
-from ..encoders.runtime import Runtime, choose_runtime, progress
+from ..encoders.extraction import Encoder, Extractor, readable
+from ..encoders.pixels import PixelEncoder
+from ..encoders.runtime import choose_runtime, progress
 from ..encoders.vae import DEFAULT_VAE, VAEEncoder
-from ..errors import InputError, UnreadableImageError, name_some
+from ..errors import InputError, name_some
 from .analysis import Leak
 from .correction import starting_latents
 from .moments import SignalMoments
@@ -97,15 +98,6 @@ class LeakLab:
         return f"<LeakLab of {moments.count} images as {shape} {self.space}: {names}>"
 
 # %% ../../nbs/leak/lab.ipynb #789bbefe
-@dataclass
-class _Pixels:
-    runtime: Runtime
-    recipe: str = "pixels"
-
-    def __call__(self, pixels: Tensor) -> Tensor:
-        return pixels.permute(0, 3, 1, 2) / 127.5 - 1
-
-# %% ../../nbs/leak/lab.ipynb #5830ffeb
 def measure_leak(
     images: Source,  # Class folders or a `label` column tell generators apart
     space: str = "pixels",  # Or "latents"
@@ -128,17 +120,17 @@ def measure_leak(
     labels = (
         table.get("label", pd.Series(None, table.index)).astype(object).fillna("images").map(str)
     )
-    network: Encoder = VAEEncoder(encoder, runtime) if space == "latents" else _Pixels(runtime)
+    network: Encoder = VAEEncoder(encoder, runtime) if space == "latents" else PixelEncoder(runtime)
     records = Extractor(network, [view], open_cache(space == "latents" and cache))(images_of(table))
 
     moments: dict[str, SignalMoments] = {}
     kept: dict[str, dict[str, Tensor]] = {label: {} for label in labels}
     room = max(8, 256 // len(kept))
-    rows = zip(progress(records, "Measuring", len(table), verbose), labels, table.path, strict=True)
-    for record, label, path in rows:
-        if record.error:
-            raise UnreadableImageError(f"Cannot read {path} ({record.error}).")
+    shown = progress(readable(records, table.path.tolist()), "Measuring", len(table), verbose)
+    for record, label in zip(shown, labels, strict=True):
         signal = record.views[view].values
+        if space == "pixels":
+            signal = signal.permute(0, 3, 1, 2) / 127.5 - 1
         own = SignalMoments.of(signal, low)
         moments[label] = SignalMoments.pooled([moments[label], own]) if label in moments else own
         kept[label][record.digest] = signal.half()

@@ -6,33 +6,23 @@
 __all__ = ['dct', 'inverse_dct', 'radii', 'lowest', 'radial_profile', 'PowerLaw', 'fit_power_law', 'frontier']
 
 # %% ../../nbs/leak/spectra.ipynb #ef365add
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.fft import dctn, idctn
 from torch import Tensor
 
 # %% ../../nbs/leak/spectra.ipynb #883c1da8
-@lru_cache(maxsize=4)
-def _basis(side: int) -> Tensor:
-    index = torch.arange(side, dtype=torch.float64)
-    basis = torch.cos(torch.pi * index[:, None] * (index + 0.5) / side) * (2 / side) ** 0.5
-    basis[0] /= 2**0.5
-    return basis
-
-
 def dct(squares: Tensor) -> Tensor:
     """The orthonormal DCT-II over the last two dimensions."""
-    basis = _basis(squares.shape[-1]).to(squares)
-    return basis @ squares @ basis.T
+    return torch.from_numpy(dctn(squares.numpy(force=True), axes=(-2, -1), norm="ortho"))
 
 
 def inverse_dct(coefficients: Tensor) -> Tensor:
     """The inverse of `dct`."""
-    basis = _basis(coefficients.shape[-1]).to(coefficients)
-    return basis.T @ coefficients @ basis
+    return torch.from_numpy(idctn(coefficients.numpy(force=True), axes=(-2, -1), norm="ortho"))
 
 
 def radii(side: int) -> Tensor:

@@ -25,6 +25,7 @@ from ..data.images import read_image
 from ..data.streams import ahead
 from ..encoders.extraction import Record
 from ..errors import InputError
+from ..outputs import VERDICT_FILES, check_output
 from .markup import thumbnail
 from .reports import write_verdicts
 
@@ -34,15 +35,6 @@ def _thumbnail(record: Record) -> str:
         return "" if record.error else thumbnail(read_image(record.source), 128)
     except InputError:
         return ""
-
-
-def _target(path: str | os.PathLike[str], overwrite: bool) -> Path:
-    target = Path(path).expanduser()
-    if not str(path).strip() or target.is_dir():
-        raise InputError("Give a file name.")
-    if target.exists() and not overwrite:
-        raise InputError(f"{path} already exists: give another name, or allow overwriting.")
-    return target
 
 # %% ../../nbs/ui/case.ipynb #11fabf8d
 class Case:
@@ -60,7 +52,9 @@ class Case:
 
     def set_rate(self, reject_rate: float) -> None:
         """Decide every verdict again."""
-        self.verdicts: Verdicts = self.model._decided(self._undecided, reject_rate)
+        self.verdicts: Verdicts = self.model._decided(
+            self._undecided, self.model._judge(reject_rate)
+        )
         self.reject_rate, self._candidates = reject_rate, None
 
     def _rescore(self) -> None:
@@ -146,11 +140,14 @@ class Case:
 
     def save_model(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Save the model, with its enrolments."""
-        self.model.save(_target(path, overwrite))
+        check_output(path, overwrite)
+        self.model.save(path)
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write every verdict to a .csv, .jsonl or .html file."""
         if not self.seen:
             raise InputError("The case has no images yet.")
-        sources = [record.source for record in self.seen.records]
-        write_verdicts(self.model, self.verdicts, _target(path, overwrite), sources)
+        check_output(path, overwrite, VERDICT_FILES)
+        write_verdicts(
+            self.model, self.verdicts, path, [record.source for record in self.seen.records]
+        )

@@ -14,6 +14,7 @@ import jinja2
 from markupsafe import Markup, escape
 from PIL import Image
 
+from ..core.verdicts import NO_FORMULAS
 from ..errors import printable
 
 # %% ../../nbs/ui/markup.ipynb #e88ad444
@@ -60,9 +61,7 @@ class Template:
 
 def styled(body: Markup) -> str:
     """A fragment with the style that it needs."""
-    return str(
-        STYLE + Markup('<div class="la tex2jax_ignore mathjax_ignore">{}</div>').format(body)
-    )
+    return str(STYLE + Markup('<div class="la {}">{}</div>').format(NO_FORMULAS, body))
 
 
 def data_uri(content: bytes, kind: str) -> Markup:
