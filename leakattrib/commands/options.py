@@ -11,6 +11,7 @@ import ast
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,9 +56,10 @@ def say(message: object) -> None:
 
 @contextmanager
 def plainly() -> Iterator[None]:
-    """Show warnings and input errors as sentences."""
+    """Show warnings, each once, and input errors as sentences."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        once = cache(say)
+        warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
         try:
             yield
         except (InputError, OSError) as error:

@@ -56,10 +56,8 @@ class Verdicts(pd.DataFrame):
 
     def _repr_html_(self) -> str | None:
         table = super()._repr_html_()
-        return (
-            table
-            and f'<div class="{NO_FORMULAS}">{printable_lines(table)}<p>{html.escape(self._caveat())}</p></div>'
-        )
+        caveat = f"<p>{html.escape(self._caveat())}</p>"
+        return table and f'<div class="{NO_FORMULAS}">{printable_lines(table)}{caveat}</div>'
 
 # %% ../../nbs/core/verdicts.ipynb #1ce1a234
 def verdict_table(rows: Sequence[dict[str, Any]]) -> Verdicts:
