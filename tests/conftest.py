@@ -26,12 +26,12 @@ def tiny_settings(method):
     if method == "tiles":
         return {"encoder": tiny_clip()}
     if method == "proto":
-        own = {"size": 64, "window": 6, "swap": 0, "dim": 16, "epochs": 8, "rate": 0.01}
+        own = {"size": 64, "window": 6, "swap": 0, "dim": 16, "epochs": 3, "rate": 0.01}
         return {"encoder": tiny_vae()} | backbone | network | own
     if method in ("aim", "rine", "univfd"):
         return {"encoder": tiny_clip(), "width": 32, "epochs": 60, "rate": 0.01}
     if method in ("npr", "freqnet"):
-        return network | {"width": 8, "window": 32, "epochs": 5, "batch_size": 32}
+        return network | {"width": 16, "window": 32, "epochs": 3, "batch_size": 32, "rate": 0.002}
     if method == "susy":
         return backbone | network | {"size": 32, "epochs": 3}
     if method.startswith("manifpt"):
@@ -51,9 +51,9 @@ def tiny(method, **params):
     return create(method, **tiny_settings(method) | {"verbose": False} | params)
 
 
-def write_toys(root: Path, generators, count, seed=0, grain=False):
+def write_toys(root: Path, generators, count, seed=0, make=toy_images):
     """A folder per toy generator."""
-    images, labels = toy_images(generators, count, seed, grain=grain)
+    images, labels = make(generators, count, seed)
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):
         (root / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(root / label / f"{number % count:03}.png")

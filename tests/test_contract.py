@@ -3,7 +3,6 @@
 import copy
 import shutil
 import tempfile
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -26,18 +25,24 @@ from leakattrib.registry import METHODS
 
 MAIN = ["tiles", "proto", "aim"]
 ONE_OF_EACH_KIND = [*MAIN, "npr", "manifpt-sl", "occ-clip", "latenttracer"]
-# Some methods filter out all that the plain toy generators differ in.
-toy_images = partial(testing.toy_images, grain=True)
+# Toy generators that are far apart in both tint and grain, so that even tiny networks learn them.
+FAR_APART = {"a": "g3534", "b": "g2848", "c": "g2486", "z": "g3288"}
+
+
+def toy_images(names, count, seed=0, side=128):
+    generators = [FAR_APART.get(name, name) for name in names]
+    images, _ = testing.toy_images(generators, count, seed, side, grain=True)
+    return images, [name for name in names for _ in range(count)]
 
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
-    return write_toys(tmp_path_factory.mktemp("known"), "abc", 36, grain=True)
+    return write_toys(tmp_path_factory.mktemp("known"), "abc", 36, make=toy_images)
 
 
 @pytest.fixture(scope="module")
 def suspects(tmp_path_factory):
-    return write_toys(tmp_path_factory.mktemp("suspects"), "abc", 6, seed=1, grain=True)
+    return write_toys(tmp_path_factory.mktemp("suspects"), "abc", 6, seed=1, make=toy_images)
 
 
 @pytest.fixture(scope="module", params=METHODS)

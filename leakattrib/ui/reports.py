@@ -173,7 +173,11 @@ def write_result(result: Result, path: str | os.PathLike[str]) -> None:
     verdicts = rows.drop_duplicates(["path", "method"]).pivot(
         index="path", columns="method", values="verdict"
     )
-    files = rows.drop_duplicates("path").iloc[:, :3].join(verdicts, "path", rsuffix=" verdict")
+    files = (
+        rows.drop_duplicates("path")
+        .iloc[:, :3]
+        .merge(verdicts, on="path", suffixes=("", " verdict"))
+    )
     body = _RUN(
         result=_result_body(result),
         settings=result.settings,
