@@ -97,6 +97,12 @@ def test_photographs_never_take_their_generators_label(fake, real, model, tmp_pa
     assert model.enroll("real", tmp_path / "z" / real).added == 1
 
 
+def test_a_folder_called_real_holds_photographs_only_inside_the_generators(model, tmp_path):
+    model.fit(*toy_images("bc", 2))
+    with pytest.warns(UserWarning, match="photographs.*1.png"):
+        assert model.enroll("x", tree(tmp_path / "real/x", "0.png", "real/1.png")).added == 1
+
+
 def test_copies_are_not_enrolled_with_their_originals(model, tmp_path):
     model.fit(*toy_images("bc", 2))
     with pytest.warns(UserWarning, match="post-processed copies"):

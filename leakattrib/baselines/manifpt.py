@@ -59,12 +59,12 @@ class ManiFPT(NetworkBaseline):
         return super()._inputs(records).float()
 
     def _given_bank(self) -> pd.DataFrame:
-        table = table_of(self.bank) if self.bank is not None else None
-        if table is None:
+        if self.bank is None:
             raise InputError(
                 "ManiFPT needs its photographs, which a model file never holds: give their folder "
                 "as `bank` (--bank), or when fitting, a class named real."
             )
+        table = table_of(self.bank)
         return with_traits(table, self._survey(images_of(table)))
 
     def _read_bank(self, rows: pd.DataFrame) -> None:

@@ -147,7 +147,14 @@ def _generated(table: pd.DataFrame, name: Label) -> pd.DataFrame:
     """A generator's folder without the photographs and the copies that data sets keep in it."""
     folders = table.path.map(lambda path: Path(path).absolute().parent)
     if not is_real(name):
-        real = {own for own in set(folders) if any(map(holds_photographs, [own, *own.parents]))}
+        distinct = set(folders)
+        shared = set.intersection(*({own, *own.parents} for own in distinct))
+        real = {
+            own
+            for own in distinct
+            for above in [own, *own.parents]
+            if holds_photographs(above) or (above.name.lower() == "real" and above not in shared)
+        }
         if (photographs := folders.isin(real)).all():
             raise InputError(
                 "These images lie in a data set's folder of photographs: "

@@ -28,9 +28,8 @@ _HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 def _is_image(path: Path) -> bool:
     if _SUFFIX.search(path.name):
-        return (
-            path.is_file() or not path.exists()
-        )  # a broken link is reported, and a pipe would hang
+        # A broken link is reported, and a pipe would hang.
+        return path.is_file() or not path.exists()
     if _FOREIGN.search(path.name):  # a raw file would open as its own thumbnail
         warnings.warn(f"Passed over, as its format cannot be read: {path}.", stacklevel=1)
     elif path.is_file():
