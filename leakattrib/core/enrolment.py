@@ -32,7 +32,7 @@ from .reading import CHUNK, chunks
 from .roster import PROVISIONAL_BELOW, Member
 from .scoring import Scorer
 from ..data.folders import holds_photographs, step_of
-from ..data.levelling import how_apart
+from ..data.levelling import storage_gap
 from ..data.tables import images_of
 from ..data.traits import require_readable, with_traits
 from ..errors import InputError, name_some, printable
@@ -186,7 +186,7 @@ def enrol(model: "Attributor", name: Label, X: Images) -> Enrolment:
     odd = odd_ones_out(scorer, embeddings, support)
     odd_ones = tuple(rows.path.iloc[odd or []])
 
-    apart = how_apart(traits, model.levelling_, model.sides_, model.qualities_)
+    apart = storage_gap(traits, model.levelling_, model.sides_, model.qualities_)
     member = Member(name, tuple(rows.digest[fresh]), kept, apart)
     if fresh.any():
         model.roster_ = model.roster_.add(member)

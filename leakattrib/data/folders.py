@@ -90,7 +90,7 @@ def holds_photographs(folder: Path) -> bool:
 
 
 def _describe(root: Path, folder: Path) -> dict[str, Any]:
-    row: dict[str, Any] = {"label": None, "split": "", "step": 0}
+    row: dict[str, Any] = {"label": None, "split": "", "step": 0, "collection": ""}
     for name in folder.relative_to(root).parts:
         root = root / name
         if name.lower() in SPLITS:
@@ -106,6 +106,8 @@ def _describe(root: Path, folder: Path) -> dict[str, Any]:
                 f"{root} may hold photographs, or images by {row['label']}: "
                 "rename it, to real if it holds photographs."
             )
+        else:
+            row["collection"] = row["collection"] or normalize("NFC", name)
     return row
 
 # %% ../../nbs/data/folders.ipynb #1d123388
@@ -143,7 +145,7 @@ def _listed_splits(table: pd.DataFrame, file: Path) -> list[str]:
 
 # %% ../../nbs/data/folders.ipynb #e39cde70
 def read_folder(folder: Path) -> pd.DataFrame:
-    """A row for each image: `path`, `label` (missing outside a class), `split` and `step`."""
+    """A row for each image: `path`, `label` (if in a class), `split`, `step` and `collection`."""
     paths = list(walk_images(folder))
     if not paths:
         raise InputError(f"There are no images in {folder}.")

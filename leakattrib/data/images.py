@@ -35,7 +35,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 MAX_PIXELS = 200_000_000
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-DECODING = 2  # In cache keys. Raise it when some file comes to be read in another way
+DECODING = 3  # In cache keys. Raise it when some file comes to be read in another way
 
 # %% ../../nbs/data/images.ipynb #c7adec5d
 def exif_tag(image: Image.Image, tag: int) -> Any:

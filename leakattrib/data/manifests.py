@@ -36,7 +36,8 @@ def _parse_row(header: list[str], cells: list[str], folder: Path) -> dict[str, o
     row["path"] = str(
         folder / path if path.isascii() else next(filter(Path.exists, spellings), folder / path)
     )
-    for name in text.keys() & {"label", "group"}:  # pasted text brings its own kinds of space
+    for name in text.keys() & {"label", "group", "collection", "family"}:
+        # Pasted text brings its own kinds of space.
         row[name] = normalize("NFC", " ".join(text[name].split()))
     if split := text.get("split"):
         if split.lower() not in SPLITS:

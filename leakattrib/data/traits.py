@@ -51,6 +51,7 @@ class Traits(NamedTuple):
     history: int = LOSSLESS  # The quality of an earlier JPEG compression, by the pixels
     metadata: str = ""  # A digest of which fields there are, and of the camera and software
     sha256: str = ""  # Of the file
+    shown_quality: int = LOSSLESS  # By the pixels alone
 
 
 class Store(Protocol):
@@ -95,7 +96,8 @@ def _measure(source: ImageLike) -> Traits:
     )
     # The pixels of a JPEG show its own compression too, which is no history.
     shown = pixel_quality(image)
-    return traits._replace(history=shown) if shown < traits.saved_quality - 4 else traits
+    history = shown if shown < traits.saved_quality - 4 else LOSSLESS
+    return traits._replace(history=history, shown_quality=shown)
 
 # %% ../../nbs/data/traits.ipynb #355f2cdb
 def describe(source: ImageLike, store: Store | None = None) -> Traits:

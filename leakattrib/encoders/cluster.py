@@ -19,6 +19,7 @@ from typing import Any
 
 from ..data.images import ImageLike
 from ..data.levelling import Levelling
+from ..data.storage import Resaved
 from ..data.streams import ahead, batches
 from ..data.views import View
 from .extraction import Encoder, Extractor, Record
@@ -75,10 +76,10 @@ class ClusterExtractor(Extractor):
     client: Any  # A Dask client, or a scheduler's address
     make_encoder: Callable[[], Encoder]  # Called on the workers
 
-    def _pack(self, source: ImageLike | Record) -> tuple[Record, Any]:
+    def _pack(self, source: ImageLike | Record | Resaved) -> tuple[Record, Any]:
         """A record, and what to send if it is not complete."""
         record = self._look_up(source)
-        if record.sha256 and not self._complete(record):
+        if record.sha256 and not (self._complete(record) or isinstance(record.source, Resaved)):
             return record, Path(os.fspath(record.source)).read_bytes()
         image = None if self._complete(record) else self._decode(record)
         return record, None if self._complete(record) else image
@@ -94,7 +95,7 @@ class ClusterExtractor(Extractor):
                     self._remember_view(record, view)
             yield record
 
-    def __call__(self, sources: Iterable[ImageLike | Record]) -> Iterator[Record]:
+    def __call__(self, sources: Iterable[ImageLike | Record | Resaved]) -> Iterator[Record]:
         """Yield one record per source, in order."""
         pending: deque[tuple[list[tuple[Record, Any]], Any]] = deque()
         shared = self.make_encoder, self.encoder.recipe, tuple(self.views), self.levelling

@@ -20,6 +20,7 @@ from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
+from ..data.compression import LOSSLESS, pixel_quality
 from leakattrib.data.images import (
     DECODING,
     ImageLike,
@@ -29,6 +30,7 @@ from leakattrib.data.images import (
     read_image,
 )
 from ..data.levelling import Levelling
+from ..data.storage import Resaved
 from ..data.streams import ahead, batches
 from ..data.traits import Traits
 from ..data.views import Crops, View
@@ -62,6 +64,7 @@ class Record:
     sha256: str = ""  # Of the file; empty for an image in memory
     digest: str = ""  # Of the pixels
     side: int = 0  # The short side, in pixels
+    quality: int = LOSSLESS  # Of JPEG, as the pixels show it
     obstacle: str = ""  # Why it cannot be judged
     error: str = ""  # Why it could not be read
     recipe: str = ""  # Of the encoder
@@ -97,7 +100,7 @@ class Extractor:
     levelling: Levelling = field(default_factory=Levelling)
     squares: int = 4096  # The most in one call of the encoder. It falls when memory runs out
 
-    def __call__(self, sources: Iterable[ImageLike | Record]) -> Iterator[Record]:
+    def __call__(self, sources: Iterable[ImageLike | Record | Resaved]) -> Iterator[Record]:
         """Yield one record per source, in order."""
         runtime = self.encoder.runtime
         jobs = ahead(
@@ -138,7 +141,7 @@ class Extractor:
             bool(record.digest) and record.views.keys() >= set(self.views)
         )
 
-    def _look_up(self, source: ImageLike | Record) -> Record:
+    def _look_up(self, source: ImageLike | Record | Resaved) -> Record:
         """All that is known of an image without decoding it."""
         if isinstance(source, Record):
             if source.recipe != self.encoder.recipe or not self._complete(source):
@@ -146,14 +149,15 @@ class Extractor:
                     "These features are from other weights or settings, or are not for fitting."
                 )
             if source.error or source.levelling == self.levelling:
-                return source
+                views = {view: source.views[view] for view in self.views if not source.error}
+                return replace(source, views=views)
             source = source.source
 
         record = Record(recipe=self.encoder.recipe, levelling=self.levelling, source=source)
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike | Resaved):
             # Decoding names the cause of an unreadable file; a damaged entry is a miss.
             with suppress(OSError, ValueError, TypeError):
-                record.sha256 = file_digest(source)
+                record.sha256 = source.key if isinstance(source, Resaved) else file_digest(source)
                 record = replace(record, **json.loads(self._get(self._key(record))))
                 self._recall(record)
         return record
@@ -161,23 +165,23 @@ class Extractor:
     def _decode(self, record: Record) -> Image.Image | None:
         """Read a record's image, and fill in what that tells."""
         try:
-            image = read_image(record.source)
+            source = record.source
+            image = source.read() if isinstance(source, Resaved) else read_image(source)
         except UnreadableImageError as error:
             record.error = str(error)
             return None
         if not record.digest:
-            record.digest, record.side, record.obstacle = (
-                pixel_digest(image),
-                min(image.size),
-                obstacle(image),
-            )
+            record.digest, record.side = pixel_digest(image), min(image.size)
+            record.quality, record.obstacle = pixel_quality(image), obstacle(image)
             self._remember_facts(record)
             self._recall(record)
         return image
 
     def _remember_facts(self, record: Record) -> None:
         if record.sha256:
-            facts = {name: getattr(record, name) for name in ("digest", "side", "obstacle")}
+            facts = {
+                name: getattr(record, name) for name in ("digest", "side", "quality", "obstacle")
+            }
             self._remember(self._key(record), json.dumps(facts).encode())
         if self.levelling and record.seen:
             self._remember(self._key(record, self.levelling), bytes.fromhex(record.seen))
@@ -192,7 +196,7 @@ class Extractor:
             }
             self._remember(self._key(record, view), safetensors.torch.save(entry))
 
-    def _prepare(self, source: ImageLike | Record) -> _Job:
+    def _prepare(self, source: ImageLike | Record | Resaved) -> _Job:
         record = self._look_up(source)
         if (
             self._complete(record)
