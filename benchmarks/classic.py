@@ -3,40 +3,17 @@
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 from common import folder, measured, parser
 
-from leakattrib.core.reading import Embedded
 from leakattrib.data.tables import label_images
 from leakattrib.evaluation import papers
 from leakattrib.evaluation.closed import closed_figures, closed_set
 from leakattrib.evaluation.clusters import clusters
-from leakattrib.evaluation.contenders import Contender
 from leakattrib.evaluation.open import open_set
 from leakattrib.evaluation.results import Result
 from leakattrib.evaluation.study import Study
-from leakattrib.heads.teen import cosine_scores
-from leakattrib.registry import create
 
 USUAL = ["closed", "open"]
-
-
-class InClassSpace(Contender):
-    """TileProto with familiarity as RINE has it: the cosine along only the classes' directions."""
-
-    def answer(self, seen: Embedded) -> pd.DataFrame:
-        """The usual table with that familiarity, which has no threshold."""
-        model, table = self.model, super().answer(seen).assign(rejected=float("nan"))
-        prototypes = model._prototype_points(model.prototypes_[:, 0])
-        cosines = cosine_scores(model._points(seen.embeddings), prototypes)
-        table.loc[seen.sound, "familiarity"] = cosines.amax(1).numpy()
-        return table
-
-
-def class_space(table: pd.DataFrame) -> Result:
-    """Both kinds of familiarity on the training split alone, hiding each third of the classes."""
-    methods = {"tiles": "tiles", "in class space": InClassSpace("", create("tiles"))}
-    return open_set(Study(table[table.split == "train"].drop(columns="split"), methods, folds=1))
 
 
 def rare(study: Study, shots: int) -> Result:
@@ -62,7 +39,6 @@ def main() -> None:
         "clusters": lambda: clusters(study.using(["tiles", "proto"]), conditions=[]),
         "scorers": lambda: papers.scorers(study.using("proto"), args.unseen),
         "rare": lambda: rare(study.using("tiles"), shots=1),
-        "class-space": lambda: class_space(table),
     }
     parts |= {name: partial(ablation, name) for name in papers.ABLATIONS}
     arguments = parser(__doc__, "Images for each class and split.")

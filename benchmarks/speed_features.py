@@ -93,9 +93,9 @@ def widgets(name: str, args: Namespace) -> Figures:
     case, rows = bench.case, [n % len(test) for n in range(count)]
     seen = case.seen
     paths, records = [f"{n}.jpg" for n in range(count)], [seen.records[row] for row in rows]
-    case.seen = replace(seen, paths=paths, records=records, embeddings=seen.embeddings[rows])
+    case.seen = replace(seen, paths=paths, records=records, embeddings=seen.embeddings.take(rows))
     case.thumbnails = [case.thumbnails[row] for row in rows]
-    case._rescore()
+    case.set_rate(0.05)
 
     def median(action, values) -> float:
         found = statistics.median(seconds(action, value) for value in values)

@@ -14,7 +14,7 @@ import pandas as pd
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .core.explanation import Grounds
+from .core.explanation import Contributions
 from .core.inputs import Images, table_of
 from .core.network import NetworkMethod, Standardised
 from .data.views import CentreCrop, View
@@ -22,6 +22,7 @@ from .encoders.clip import CLIPEncoder
 from .encoders.extraction import Record
 from .encoders.runtime import Runtime
 from .errors import InputError
+from .heads.head import Blocks
 from .heads.integration import AIM, block_counts, supervised_contrastive
 
 # %% ../nbs/aim.ipynb #f0e4edb7
@@ -93,20 +94,20 @@ class AIMNet(NetworkMethod):
             else 0
         )
 
-    def _grounds(
-        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
-    ) -> Grounds:
+    def _contributions(
+        self, record: Record, embedding: Blocks, prototypes: Tensor, dense: bool
+    ) -> Contributions:
         network = self.network_
         if not isinstance(aim := network.body, AIM):
-            return super()._grounds(record, embedding, prototypes, dense)
+            return super()._contributions(record, embedding, prototypes, dense)
         tokens = network.standardise(self._inputs([record]))
         terms = aim.terms(tokens[0]) @ functional.normalize(prototypes[:, 0]).T
         names = [f"block {number}" for number in range(1, len(terms))]
         parts = dict(
-            zip([*names, "biases"], terms / embedding.norm().clamp_min(1e-12), strict=True)
+            zip([*names, "biases"], terms / embedding.flat.norm().clamp_min(1e-12), strict=True)
         )
         counts = block_counts(aim.weights(aim.f1(tokens)))[0].tolist()
-        return Grounds(parts, {"block importance": dict(zip(names, counts, strict=True))})
+        return Contributions(parts, {"block importance": dict(zip(names, counts, strict=True))})
 
     def block_importance(self, X: Images) -> pd.DataFrame:
         """For each image, the number of channels that lean on each block."""

@@ -11,18 +11,18 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from .core.calibrator import Fold
 from .core.estimator import Attributor
-from .core.explanation import Grounds
+from .core.explanation import Contributions
 from .core.files import prefixed, under
 from .core.inputs import TrainingSet
 from .core.reading import CHUNK, chunks
-from .core.scoring import Rehearsal, Rules, Scorer, calibrate_rehearsals
 from .data.splits import group_folds
 from .data.tiling import DegradedTiles, NativeTiles, StandardTiles
 from .data.views import View
@@ -31,18 +31,17 @@ from .encoders.extraction import Encoded, Record
 from .encoders.runtime import Runtime
 from .errors import InputError
 from leakattrib.heads.experts import (
-    Evidence,
     Experts,
     Families,
     Mixture,
-    Summary,
     Sums,
+    TileHead,
+    TileMeans,
+    Validation,
     embed,
-    mixed_scores,
-    tile_terms,
 )
+from .heads.head import Blocks, Sample
 from .heads.kde import even_sample
-from .heads.shots import Calibration, Sample
 from .heads.whitening import Unfitted, Whitener
 
 # %% ../nbs/tiles.ipynb #eb82251a
@@ -68,9 +67,7 @@ EFFORTS = {
 # %% ../nbs/tiles.ipynb #09801095
 _CALIBRATION_IMAGES = 2000
 _COPIES_A_CLASS = 100
-_POST_PROCESSED = "looks post-processed, so the evidence is weaker"
-_DISAGREE = "native and standard tiles disagree"
-_POOL = 12  # Images that each class lends to a rehearsal
+_POOL = 12  # Images that each class lends to a simulated enrolment
 
 
 def _families(encoded: Encoded) -> Families:
@@ -82,12 +79,10 @@ def _families(encoded: Encoded) -> Families:
     return [encoded.values, regions]
 
 
-def _unpack(
-    records: Sequence[Record], views: Sequence[View]
-) -> tuple[list[Families], list[list[Families]]]:
+def _unpack(records: Sequence[Record]) -> tuple[list[Families], list[list[Families]]]:
     """Each image's families, and those of its copies."""
-    degraded = [view for view in views if isinstance(view, DegradedTiles)]
-    clean = [view for view in views if view not in degraded]
+    degraded = sorted((v for v in records[0].views if isinstance(v, DegradedTiles)), key=repr)
+    clean = sorted(records[0].views.keys() - degraded, key=repr)  # native, then standard
     images: list[Families] = [
         [f for view in clean for f in _families(r.views[view])] for r in records
     ]
@@ -112,19 +107,18 @@ class _Balance(NamedTuple):
 
 def _accumulate(
     records: Iterable[Record],
-    views: Sequence[View],
-    facts: Tensor,  # Each image's class, group and fold, (3, images)
+    facts: Tensor,  # Each image's class, unit, position and fold, (4, images)
     kept: Tensor,  # Which images calibration will need
     balance: _Balance,
-) -> tuple[dict[int, Sums], Summary]:
+) -> tuple[dict[int, Sums], TileMeans]:
     """One pass over the images: each fold's sums, and a summary of the kept ones."""
     sums: dict[int, Sums] = {}
     summaries, example = [], None
     parts = zip(chunks(records), facts.split(CHUNK, 1), kept.split(CHUNK), strict=True)
-    for chunk, (labels, _, folds), wanted in parts:
-        images, copies = _unpack(chunk, views)
+    for chunk, (labels, *_, folds), wanted in parts:
+        images, copies = _unpack(chunk)
         example = example or images[0]  # all folds must sum about one origin
-        summaries.append(Summary.of(images, copies).take(wanted))
+        summaries.append(TileMeans.of(images, copies).take(wanted))
         for fold in folds.unique().tolist():
             own = (folds == fold).nonzero()[:, 0]
             weights = balance.weights[labels[own]].tolist()
@@ -132,68 +126,57 @@ def _accumulate(
             sums[fold].add(
                 [images[i] for i in own], [copies[i] for i in own], labels[own].tolist(), weights
             )
-    return sums, Summary.join(summaries)
+    return sums, TileMeans.join(summaries)
 
 # %% ../nbs/tiles.ipynb #04ca4d95
-class _TileRules(Rules):
-    closed_form = True
+@dataclass(frozen=True, eq=False)
+class _FoldHead(TileHead):
+    means: Tensor
+    shares: Tensor  # Of each class in the centre
+    unfitted: dict[int, list[Unfitted]]
+    shift: Tensor  # From the centre of the classes that are not hidden
 
-    def _directions(self, embeddings: Tensor) -> Tensor:
-        return embeddings[:, :-2]  # without the length and the gate
+    def _whitened(self, embeddings: Blocks) -> list[Tensor]:
+        pairs = zip(super()._whitened(embeddings), self.experts.parts(self.shift), strict=True)
+        return [part + shift for part, shift in pairs]
+
+    def _units(self, prototypes: Tensor) -> Sequence[Tensor]:
+        return self.experts.parts(prototypes[:, 0])
+
+    def without(self, classes: Collection[int]) -> Self:
+        shares = self.shares.index_fill(0, torch.tensor(list(classes), dtype=torch.long), 0)
+        shift = -shares @ self.means / shares.sum().clamp_min(1e-6)
+        fitted = torch.cat(self.experts.unit_parts(self.means + shift), 1)[:, None]
+        return replace(self, fitted=fitted, shift=shift)
+
+    def rebuilt(self, label: int, support: Tensor) -> Tensor:
+        means = self.experts.parts(support.mean(0) + self.shift)
+        return torch.cat([own(m) for own, m in zip(self.unfitted[label], means, strict=True)])[None]
 
 
-class _FoldRules(_TileRules):
-    def __init__(self, experts: Experts, unfitted: dict[int, list[Unfitted]]) -> None:
-        self.experts, self.unfitted = experts, unfitted
-
-    def _prototypes(self, support: Tensor, without: Collection[int]) -> Tensor:
-        [label] = without
-        pairs = zip(self.unfitted[label], self.experts.parts(support.mean(0)), strict=True)
-        return torch.cat([unfitted(mean) for unfitted, mean in pairs])[None]
-
-    def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
-        return mixed_scores(embeddings, self.experts.parts(prototypes[:, 0]))
-
-
-def _as_strangers(
-    experts: Experts,
-    mixture: Mixture,
-    means: Tensor,
-    shares: Tensor,
-    images: Summary,
-    labels: Tensor,
-) -> Tensor | None:
-    """Each image's scores with its own class taken out, of the answers and of the centre."""
-    if shares.count_nonzero() < 3:
-        return None
-    shifts = means * (shares / (shares.sum() - shares))[:, None]
-    embeddings = embed(experts, mixture, images.clean, shifts[labels])
-    scores = torch.empty(len(labels), len(means))
-    for label in labels.unique():
-        own = labels == label
-        scores[own] = mixed_scores(embeddings[own], experts.unit_parts(means + shifts[label]))
-    return scores.scatter(1, labels[:, None], -torch.inf)
+def _embed(experts: Experts, mixture: Mixture, records: Sequence[Record]) -> Blocks:
+    return embed(experts, mixture, TileMeans.of(*_unpack(records)))
 
 
 def _cross_fit(
     sums: dict[int, Sums],
-    images: Summary,  # Those kept for calibration
-    facts: Tensor,  # Their class, group and fold, (3, images)
+    images: TileMeans,  # Those kept for calibration
+    facts: Tensor,  # Their class, unit, position and fold, (4, images)
     balance: _Balance,
-) -> tuple[Mixture, Calibration]:
-    """Fit the mixture and the calibration, scoring each fold by the experts of the others."""
-    (labels, groups, folds), (sizes, weights, shares) = facts, balance
-    fits, evidence = {}, []
+) -> tuple[Mixture, list[Fold]]:
+    """Fit the mixture, scoring each fold by the experts of the others."""
+    (labels, *_, folds), (sizes, weights, shares) = facts, balance
+    fits, trials = {}, []
     for fold in folds[folds >= 0].unique().tolist():
         fits[fold] = Experts.fit([sums[other] for other in sums if other != fold], shares)
-        evidence.append(
-            Evidence.gather(*fits[fold], images.take(folds == fold), labels[folds == fold])
+        trials.append(
+            Validation.gather(*fits[fold], images.take(folds == fold), labels[folds == fold])
         )
     if not fits:
-        return Mixture.even(len(images.clean)), Calibration.neutral()
-    mixture = Mixture.fit(Evidence(*map(torch.cat, zip(*evidence, strict=True))))
+        return Mixture.even(len(images.clean)), []
+    mixture = Mixture.fit(Validation(*map(torch.cat, zip(*trials, strict=True))))
 
-    rehearsals = []
+    found = []
     for fold, (experts, means) in fits.items():
         held = folds == fold
         total = sum(float(sums[other].moments[0].weights.sum()) for other in sums if other != fold)
@@ -202,24 +185,23 @@ def _cross_fit(
             c: experts.unfitted(images.take(own), means[c], float(weights[c]) / total)
             for c, own in enumerate(lent)
         }
-        pool = torch.cat(lent)
-        embeddings = embed(experts, mixture, images.take(held).clean)
-        rehearsals.append(
-            Rehearsal(
-                _FoldRules(experts, unfitted),
-                Sample(embeddings, labels[held], groups[held]),
-                mixed_scores(embeddings, experts.unit_parts(means)),
-                Sample(experts.support(images.take(pool)), labels[pool], groups[pool]),
-                _as_strangers(experts, mixture, means, shares, images.take(held), labels[held]),
-            )
+        head = _FoldHead(means, experts, mixture, means, shares, unfitted, means[0]).without(())
+        parts = [
+            (images.take(held)._replace(degraded=[]), held),
+            (images.take(pool := torch.cat(lent)), pool),
+        ]
+        queries, supports = (
+            Sample(embed(experts, mixture, own), *facts[:3, rows]) for own, rows in parts
         )
-    return mixture, calibrate_rehearsals(rehearsals, sizes)
+        found.append(Fold(head, partial(_embed, experts, mixture), queries, supports))
+    return mixture, found
 
 # %% ../nbs/tiles.ipynb #3ea91ccb
-class TileProto(_TileRules, Attributor):
+class TileProto(Attributor):
     """Whitened prototypes of CLIP tile features."""
 
     method = "tiles"
+    head_: TileHead
 
     def __init__(
         self,
@@ -253,83 +235,53 @@ class TileProto(_TileRules, Attributor):
         degraded = [DegradedTiles(effort.copy_tiles, n, int(self.seed)) for n in copies]
         return [*native, StandardTiles(effort.standard), *degraded]
 
-    def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
-        labels, groups, sizes = data.labels, data.groups, data.labels.bincount()
+    def _fit(self, data: TrainingSet) -> list[Fold]:
+        labels, units, sizes = data.labels, data.units, data.labels.bincount()
         count = 10 if len(labels) <= 500 else 5
-        folds = torch.from_numpy(group_folds(labels, groups, count, self.seed))
+        folds = torch.from_numpy(group_folds(labels, units, count, self.seed))
         views = self._views(int(sizes.double().quantile(0.25, interpolation="lower")))
         kept = torch.zeros(len(labels), dtype=torch.bool)
         kept[even_sample(labels, _CALIBRATION_IMAGES, self.seed)] = True
         order = folds.argsort(stable=True)
         records = self._read(data.table.iloc[order.numpy()], views)
-        facts, kept = torch.stack([labels, groups, folds])[:, order], kept[order]
+        facts, kept = (
+            torch.stack([labels, units, torch.arange(len(labels)), folds])[:, order],
+            kept[order],
+        )
         balance = _Balance.of(sizes)
-        sums, images = _accumulate(records, views, facts, kept, balance)
+        sums, images = _accumulate(records, facts, kept, balance)
         self.experts_, means = Experts.fit(list(sums.values()), balance.shares)
-        self.mixture_, calibration = _cross_fit(sums, images, facts[:, kept], balance)
-        return means[:, None], calibration
+        self.mixture_, found = _cross_fit(sums, images, facts[:, kept], balance)
+        self.head_ = self._head(means[:, None])
+        return found
 
-    def _embed(self, records: Sequence[Record]) -> Tensor:
-        images = Summary.of(*_unpack(records, self._views()))
-        return embed(self.experts_, self.mixture_, images.clean)
+    def _embed(self, records: Sequence[Record]) -> Blocks:
+        return _embed(self.experts_, self.mixture_, records)
 
-    def _embed_support(self, records: Sequence[Record], embeddings: Tensor, shots: int) -> Tensor:
-        return self.experts_.support(Summary.of(*_unpack(records, self._views(shots))))
+    def _head(self, prototypes: Tensor) -> TileHead:
+        return TileHead(prototypes, self.experts_, self.mixture_)
 
-    def _match(self, embeddings: Tensor, prototypes: Tensor) -> Tensor:
-        return mixed_scores(embeddings, self.experts_.unit_parts(prototypes[:, 0]))
-
-    def _as_clean(self, prototypes: Tensor) -> Tensor:
-        pairs = zip(self.experts_.unit_parts(prototypes), [*self.mixture_.weights, 0], strict=True)
-        return torch.cat([unit * weight for unit, weight in pairs], 1)
-
-    def _in_class_space(self, directions: Tensor) -> Tensor:
-        """Coordinates in the span of the prototypes. The rest is mostly what the image shows."""
-        prototypes = torch.cat([column.prototypes for column in self._scorer()._layout])
-        return directions @ torch.linalg.qr(self._as_clean(prototypes).T).Q
-
-    def _points(self, embeddings: Tensor) -> Tensor:
-        return self._in_class_space(self._directions(embeddings))
-
-    def _prototype_points(self, prototypes: Tensor) -> Tensor:
-        return self._in_class_space(self._as_clean(prototypes))
-
-    def _grounds(
-        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
-    ) -> Grounds:
+    def _contributions(
+        self, record: Record, embedding: Blocks, prototypes: Tensor, dense: bool
+    ) -> Contributions:
         views, units = self._views(), self.experts_.unit_parts(prototypes[:, 0])
-        *tiles, lattice, robust = tile_terms(
-            self.experts_, embedding, _unpack([record], views)[0][0], units
+        *tiles, lattice, robust = self.head_.tile_terms(
+            embedding, _unpack([record])[0][0], prototypes
         )
         names = ["native tiles", "standard tiles"][-len(tiles) :]
         parts = {name: terms.sum(0) for name, terms in zip(names, tiles, strict=True)}
         parts |= {"lattice": lattice.sum(0), "robust expert": robust.sum(0)}
 
-        gate = float(embedding[0, -1])
+        gate = float(embedding["gate"])
         view, family = (views[0], 0) if gate >= 0.5 else (views[-1], -1)
         if dense:  # every tile that fits, and not only those of the verdict
             view = replace(view, count=256)  # type: ignore[type-var]
             [record] = self._records([record.source], [view], query=True)
         values, places, _ = record.views[view]
         votes = normalize(self.experts_.whiteners[family](values.float())) @ units[family].T
-        return Grounds(
+        return Contributions(
             parts, {"gate": {"As clean as the training images": gate}}, places[:, 1:], votes
         )
-
-    def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
-        parts, weights = self.experts_.parts(embeddings[:, :-2]), self.mixture_.weights[:-1]
-
-        def alone(level: int, prototypes: Tensor) -> Tensor:
-            return (
-                parts[level] @ self.experts_.unit_parts(prototypes[:, 0])[level].T / weights[level]
-            )
-
-        votes = [scorer.nearest(partial(alone, level)) for level in range(len(weights))]
-        splits = (votes[0] != votes[-1]).tolist()
-        return [
-            [_POST_PROCESSED] if gate < 0.5 else [_DISAGREE] if split else []
-            for gate, split in zip(embeddings[:, -1].tolist(), splits, strict=True)
-        ]
 
     def _state(self) -> dict[str, Tensor]:
         whiteners = {str(i): whitener.pack() for i, whitener in enumerate(self.experts_.whiteners)}

@@ -54,4 +54,4 @@ def test_an_enrolment_that_was_stored_otherwise_is_marked(known):
     rough = [recompress(Image.fromarray(image), "JPEG", 60) for image in toy_images("z", 6)[0]]
     assert "JPEG quality 60" in repr(model.enroll("z", rough[:5]))
     assert "learned at JPEG quality 60" in model.attribute(rough[5]).note[0]
-    assert not model.forget("z").enroll("z", toy_images("z", 5)[0]).apart
+    assert not model.forget("z").enroll("z", toy_images("z", 5)[0]).storage_gap

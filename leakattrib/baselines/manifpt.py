@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .common import ChannelsFirst, NetworkBaseline
+from ..core.calibrator import Fold
 from ..core.inputs import Images, TrainingSet, is_real, table_of
 from ..core.network import Standardised
 from ..core.roster import digest_rows, digests_of
@@ -25,7 +26,6 @@ from ..encoders.extraction import Encoder, Record
 from ..encoders.runtime import Runtime
 from ..errors import InputError
 from ..heads.backbone import LatentEncoder
-from ..heads.shots import Calibration
 
 # %% ../../nbs/baselines/manifpt.ipynb #64a665ec
 def artefacts(
@@ -70,7 +70,7 @@ class ManiFPT(NetworkBaseline):
     def _read_bank(self, rows: pd.DataFrame) -> None:
         self.bank_: Tensor | None = self._space(list(self._read(rows, self._views())))
 
-    def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]:
+    def _fit(self, data: TrainingSet) -> list[Fold]:
         rows = data.table[data.table.label.map(is_real).astype(bool)]
         if self.bank is not None or rows.empty:
             require_readable(rows := self._given_bank())

@@ -6,10 +6,11 @@
 __all__ = ['MACHINE_PARAMS', 'Attributor']
 
 # %% ../../nbs/core/estimator.ipynb #3285e07f
+import io
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -22,31 +23,42 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from .discovery import group_images
-from .enrolment import Enrolment, enrol
-from .explanation import Explanation, Grounds, explain, some_sources
+from .calibrator import Calibrator, Fold, to_copy
+from .discovery import group_unknowns
+from .enrolment import Enrolment, choose_support, gather
+from leakattrib.core.explanation import (
+    Contributions,
+    Explanation,
+    neighbours,
+    some_sources,
+    with_reasons,
+)
 from .files import content_digest, prefixed, under, write_model
 from leakattrib.core.inputs import (
     Images,
     Label,
     TrainingSet,
+    check_label,
     choose_training_set,
     labelled_table_of,
     table_of,
 )
 from .migrations import upgraded
-from .reading import Embedded, Reader
+from .reading import Embedded, Reader, chunks
 from .roster import Member, Roster
-from .scoring import Rules, Scorer, Scores
-from .summary import ModelSummary, trial_split
-from .verdicts import Judge, Verdicts, refusal, verdict_table
+from .rule import Rule
+from .scoring import Scorer, Scores
+from .summary import ModelSummary
+from .verdicts import Verdicts, verdicts
 from ..data.audit import Audit
-from ..data.levelling import Levelling, choose_levelling, levelled_range
+from ..data.collections import across_collections
+from ..data.images import read_image
+from ..data.levelling import Levelling, choose_levelling, levelled_range, storage_gap
 from ..data.tables import images_of
 from ..data.traits import with_traits
 from ..encoders.extraction import Record
 from ..errors import InputError, printable_lines
-from ..heads.shots import Calibration
+from ..heads.head import Blocks, Head
 from ..metrics import top1
 
 # %% ../../nbs/core/estimator.ipynb #3853f297
@@ -61,49 +73,39 @@ def _without_paths(encoder: Any) -> Any:
     return {"folder": folder.resolve().name} if folder.is_dir() else encoder
 
 # %% ../../nbs/core/estimator.ipynb #e3d6c610
-class Attributor(ClassifierMixin, Reader, Rules):
+class Attributor(ClassifierMixin, Reader):
     """The base class of every method."""
 
     method: ClassVar[str]  # Its name in model files and on the command line
     seed: int
-    trial: bool = True
 
+    head_: Head
     roster_: Roster
-    prototypes_: Tensor  # Of the fitted classes, (classes, M, dim)
-    calibration_: Calibration
+    calibrator_: Calibrator
     sides_: tuple[int, ...]  # The least and greatest short side in training, once levelled
     qualities_: tuple[int, ...]  # The same of JPEG quality
     findings_: tuple[str, ...]  # The audit's
+    collections_: int | None  # How many were held out whole; None if the model's file does not say
     sources_: dict[str, Any]  # Where some training images are, by digest. It is never saved
 
     @abstractmethod
-    def _fit(self, data: TrainingSet) -> tuple[Tensor, Calibration]: ...
+    def _fit(self, data: TrainingSet) -> list[Fold]:
+        """Learn `head_`, and return the folds to calibrate on."""
 
-    @abstractmethod
-    def _state(self) -> dict[str, Tensor]: ...
+    def _head(self, prototypes: Tensor) -> Head:
+        return Head(prototypes)
 
-    @abstractmethod
-    def _restore(self, state: dict[str, Tensor]) -> None: ...
-
-    def _embed_support(self, records: Sequence[Record], embeddings: Tensor, shots: int) -> Tensor:
-        return embeddings
-
-    def _doubts(self, embeddings: Tensor, scorer: Scorer) -> list[list[str]]:
-        return [[] for _ in embeddings]
-
-    def _grounds(
-        self, record: Record, embedding: Tensor, prototypes: Tensor, dense: bool
-    ) -> Grounds:
+    def _contributions(
+        self, record: Record, embedding: Blocks, prototypes: Tensor, dense: bool
+    ) -> Contributions:
         """Why one image has its raw scores against each class's prototypes."""
-        return Grounds({"whole image": self._match(embedding, prototypes)[0]})
+        return Contributions({"whole image": self.head_.score(embedding, prototypes)[0]})
 
-    def _scorer(self) -> Scorer:
-        check_is_fitted(self)
-        return Scorer(self, self.roster_, self.prototypes_, self.calibration_)
+    def _state(self) -> dict[str, Tensor]:
+        return {}
 
-    def _score(self, X: Images) -> Scores:
-        parts = map(self._scorer(), self._embeddings(X))
-        return Scores(*map(torch.cat, zip(*parts, strict=True)))
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        pass
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "roster_")
@@ -114,76 +116,75 @@ class Attributor(ClassifierMixin, Reader, Rules):
         classes = self.roster_.classes
         return np.array(classes, object if isinstance(classes[-1], str) else None)
 
+    @property
+    def prototypes_(self) -> Tensor:
+        """Those of the fitted classes, (classes, M, dim)."""
+        return self.head_.fitted
+
+    @property
+    def scorer_(self) -> Scorer:
+        """What scores embeddings against the classes that the model has now."""
+        check_is_fitted(self)
+        return self.calibrator_.scorer(self.head_, self.roster_)
+
     def fit(
         self,
         X: Images,  # A folder per class, a manifest, a table, features, or a list of images
         y: ArrayLike | None = None,  # Labels, if `X` has none
         groups: ArrayLike | None = None,  # Images of one group are never split apart
+        report: bool = True,  # If `verbose`: print the classes found and the summary
     ) -> Self:
         """Learn the classes. If it fails or is interrupted, the model stays as it was."""
-        return self._fit_anew(X, y, groups, self._say)
-
-    def _fit_anew(self, X: Images, y: Any, groups: Any, say: Callable[[object], None]) -> Self:
-        new = clone(self)
+        new, out = clone(self), sys.stderr if self.verbose and report else io.StringIO()
         data = choose_training_set(X, y, groups, new._survey)
-        new.recipe_ = new._own_encoder().recipe
-        new.levelling_, apart = choose_levelling(data.table) if self.level else (Levelling(), {})
-        new.sides_, new.qualities_ = levelled_range(data.table, new.levelling_)
-        new.findings_ = tuple(Audit.of(data.table).findings())
-        say(data.summary)
-        new._learn(data, apart)
-        new.sources_ = some_sources(data.table)
-        if self.trial and not len(new.calibration_.strangers):
-            new.calibration_ = replace(new.calibration_, strangers=new._strangers(data))
-        self.__dict__.update(vars(new))
-        say(self.summary())
-        return self
-
-    def _say(self, message: object) -> None:
-        if self.verbose:
-            print(printable_lines(str(message)), file=sys.stderr)
-
-    def _learn(self, data: TrainingSet, apart: dict[Label, str]) -> None:
-        self.prototypes_, self.calibration_ = self._fit(data)
-        digests = data.table.groupby("label", sort=False).digest.agg(tuple).to_dict()
-        members = (Member(name, digests[name], apart=apart.get(name, "")) for name in data.classes)
-        self.roster_ = Roster(tuple(members))
-
-    def _strangers(self, data: TrainingSet) -> Tensor:
-        """Fit a twin without some classes, and give their images' classes and p-values."""
-        kept, rows = trial_split(data, self.seed)
-        if not len(rows) or not len(self.calibration_.reference.scores):
-            return self.calibration_.strangers
-        twin = clone(self)
-        twin.levelling_ = self.levelling_
-        twin._learn(kept, {})
-        familiarity = twin.score_samples(data.table.iloc[rows.numpy()])
-        return torch.stack(
-            [data.labels[rows], twin.calibration_.reference.p_values(familiarity)], 1
+        table, new.recipe_ = data.table, new._own_encoder().recipe
+        new.levelling_, gaps = choose_levelling(table) if self.level else (Levelling(), {})
+        new.sides_, new.qualities_ = levelled_range(table, new.levelling_)
+        new.findings_, new.sources_ = tuple(Audit.of(table).findings()), some_sources(table)
+        new.collections_ = table.collection.nunique() * across_collections(table)
+        roster = Roster.of(table, new.levelling_, gaps)
+        print(printable_lines(data.summary), file=out)
+        folds = new._fit(data)
+        copies = new._resaved(table.iloc[to_copy(folds, data)])
+        new.roster_, new.calibrator_ = (
+            roster,
+            Calibrator.fit(folds, data, roster, copies, new.levelling_),
         )
+        vars(self).update(vars(new))
+        print(self.summary(), file=out)
+        return self
 
     def summary(self, reject_rate: float = 0.05) -> ModelSummary:
         """What the model knows, and how often it can be expected to be wrong."""
         check_is_fitted(self)
-        fitted = (self.roster_, self.calibration_, self.levelling_, self.findings_)
-        return ModelSummary(type(self).__name__, *fitted, reject_rate)
+        rule = Rule(self.calibrator_, reject_rate)
+        return ModelSummary(
+            type(self).__name__, self.roster_, rule, self.levelling_, self.findings_
+        )
+
+    def _scores(self, X: Images) -> Iterator[Scores]:
+        return map(self.scorer_, self._embeddings(X))
+
+    def transform(self, X: Images) -> NDArray[np.float32]:
+        """Each image's embedding, as one vector."""
+        return np.concatenate([self.head_.features(part) for part in self._embeddings(X)])
 
     def raw_scores(self, X: Images) -> NDArray[np.float64]:
         """The method's own score for each class, before any calibration."""
-        return self._score(X).raw.numpy()
+        return np.concatenate([part.raw for part in self._scores(X)])
 
     def predict_proba(self, X: Images) -> NDArray[np.float64]:
         """Calibrated probabilities, given that the source is a known class."""
-        return self._score(X).logits.softmax(1).numpy()
+        return np.concatenate([part.logits.softmax(1) for part in self._scores(X)])
 
     def predict(self, X: Images) -> NDArray[Any]:
         """The nearest class, even of a blank or tiny image. Use `attribute` for a verdict."""
-        nearest = self._score(X).logits.argmax(1).numpy()
+        nearest = self.predict_proba(X).argmax(1)
         return self.classes_[nearest]
 
     def score_samples(self, X: Images) -> NDArray[np.float64]:
         """Familiarity: higher means more like the known classes."""
-        return self._score(X).familiarity.numpy()
+        return np.concatenate([part.familiarity for part in self._scores(X)])
 
     def score(self, X: Images, y: ArrayLike | None = None) -> float:
         """Top-1 accuracy, against `y` or the source's own labels."""
@@ -196,46 +197,44 @@ class Attributor(ClassifierMixin, Reader, Rules):
         reject_rate: float = 0.05,  # The share of known images that may be called `unknown`
     ) -> Verdicts:
         """A verdict for each image, in order. A bad file gets a row, not an exception."""
-        scorer, judge = self._scorer(), self._judge(reject_rate)
-        rows = [row for part in self._embedded(X) for row in self._rows(part, scorer, judge)[0]]
-        return self._decided(verdict_table(rows), judge)
+        summary = self.summary(reject_rate)
+        parts = [table for table, _ in self._judged(self._embedded(X), summary)]
+        return pd.concat(parts, ignore_index=True)
 
     def stream(
         self, paths: Iterable[str], count: int, reject_rate: float = 0.05
     ) -> Iterator[Verdicts]:
         """Verdicts on `count` files, a few at a time and in constant memory."""
-        scorer, judge = self._scorer(), self._judge(reject_rate)
-        for part in self._streamed(paths, count):
-            yield judge.decide(verdict_table(self._rows(part, scorer, judge)[0]))
+        summary = self.summary(reject_rate)
+        return (table for table, _ in self._judged(self._streamed(paths, count), summary))
 
     def judge(self, images: Embedded, reject_rate: float = 0.05) -> tuple[Verdicts, Scores]:
         """Verdicts on images embedded earlier, and the scores of those that could be scored."""
-        self._check_own(images)
-        rows, scores = self._rows(images, self._scorer(), judge := self._judge(reject_rate))
-        return self._decided(verdict_table(rows), judge), scores
+        return next(self._judged([images], self.summary(reject_rate)))
 
-    def _decided(self, table: Verdicts, judge: Judge) -> Verdicts:
-        table, reject_rate = judge.decide(table), judge.reject_rate
-        table.attrs = {"caveat": self.summary(reject_rate).caveat, "reject_rate": reject_rate}
-        return table
+    def _judged(
+        self, parts: Iterable[Embedded], summary: ModelSummary
+    ) -> Iterator[tuple[Verdicts, Scores]]:
+        scorer, attrs = (
+            self.scorer_,
+            {"caveat": summary.caveat, "reject_rate": summary.rule.reject_rate},
+        )
+        for images in parts:
+            if images.space is not self.levelling_:  # every fit makes an object of its own
+                raise InputError("These images were embedded by another model, or before a refit.")
+            scores = scorer(images.embeddings)
+            table = verdicts(images, scores, scorer, summary.rule, self.sides_)
+            table.attrs = attrs
+            yield table, scores
 
     def group_unknowns(self, X: Images | Embedded, reject_rate: float = 0.05) -> Verdicts:
         """The verdicts that are `unknown`, with a `candidate`: a likely new generator, or 0."""
         images = X if isinstance(X, Embedded) else self.embed(X)
-        verdicts = self.judge(images, reject_rate)[0]
-        unknown = (verdicts.verdict == "unknown").to_numpy()
-        directions = (
-            self._directions(images.embeddings[unknown[images.sound]])
-            if unknown.any()
-            else torch.empty(0)
+        return group_unknowns(
+            images, self.judge(images, reject_rate)[0], self.head_, self.calibrator_.cosines
         )
-        found = verdicts[unknown].assign(
-            candidate=group_images(directions, self.calibration_.kinship)
-        )
-        sources = [images.records[row].source for row in np.flatnonzero(unknown)]
-        in_memory = not all(isinstance(source, str) for source in sources)
-        return found.assign(image=pd.Series(sources, found.index, object)) if in_memory else found
 
+    @torch.no_grad()
     def explain(
         self,
         image: Images,  # One image
@@ -244,16 +243,35 @@ class Attributor(ClassifierMixin, Reader, Rules):
         dense: bool = True,  # For `TileProto`: map every tile, and not only the verdict's
     ) -> Explanation:
         """Why an image got its verdict. The result displays itself in a notebook."""
+        scorer, table, roster = self.scorer_, table_of(image), self.roster_
         if training is not None:
             self.locate(training)
-        return explain(self, image, reject_rate, dense)
+        if len(table) != 1:
+            raise InputError(f"explain takes one image, and was given {len(table)}.")
+        [record] = self._read(table, self._views(), query=True)
+        seen = self.embed(table.assign(image=[record]))
+        row, scores = self.judge(seen, reject_rate)
+        basics = row.iloc[0], row.attrs["caveat"], read_image(record.source)
+        why = Explanation(*basics, self.calibrator_.reference, reject_rate)
+        if not record.usable:
+            return why
+        prototypes, near = scorer.prototypes(seen.embeddings), [why.neighbours]
+        own = self._contributions(record, seen.embeddings, prototypes, dense)
+        why = with_reasons(why, record, roster.classes, scores, own)
+        for name in why.classes.index[:3]:
+            if sources := [s for key, s in self.sources_.items() if roster.owners.get(key) == name]:
+                pair = name, prototypes[roster.classes.index(name)]
+                near.append(
+                    neighbours(self.head_, seen.embeddings, *pair, self.embed(sources), roster)
+                )
+        return replace(why, neighbours=pd.concat(near[1:] or near, ignore_index=True))
 
     def locate(self, training: Images) -> int:
         """Find the model's training images, for `explain` to show, and say how many there were."""
         check_is_fitted(self)
         table = table_of(training)
         table = with_traits(table, self._survey(images_of(table)))
-        found = table.assign(label=table.digest.map(self.roster_.owners())).dropna(subset="label")
+        found = table.assign(label=table.digest.map(self.roster_.owners)).dropna(subset="label")
         if found.empty:
             raise InputError("None of these images is one that the model was fitted on.")
         self.sources_ = self.sources_ | some_sources(found)
@@ -264,30 +282,25 @@ class Attributor(ClassifierMixin, Reader, Rules):
             return super()._repr_mimebundle_(**kwargs)
         return {"text/plain": repr(self), "text/html": self.summary()._repr_html_()}
 
-    def _judge(self, reject_rate: float) -> Judge:
-        return Judge(self.roster_, self.calibration_.reference, self.sides_, reject_rate)
-
-    def _rows(
-        self, images: Embedded, scorer: Scorer, judge: Judge
-    ) -> tuple[list[dict[str, Any]], Scores]:
-        sound = [record for record in images.records if not refusal(record)]
-        scores, verdicts = Scores.none(len(self.roster_.classes)), []
-        if sound:
-            scores = scorer(images.embeddings)
-            verdicts = judge(sound, scores, self._doubts(images.embeddings, scorer))[::-1]
-        rows = zip(images.paths, images.records, strict=True)
-        return [
-            {"path": path, "sha256": record.sha256, **(refusal(record) or verdicts.pop())}
-            for path, record in rows
-        ], scores
-
     def enroll(
         self,
         name: Label,  # A new class, or an existing one to add to
         X: Images,
     ) -> Enrolment:
         """Learn a class from any number of images, without retraining."""
-        return enrol(self, name, X)
+        scorer, roster = self.scorer_, self.roster_
+        name = roster.spelled(check_label(name))
+        rows = choose_support(X, name, roster, self._survey).assign(label=name)
+        fresh = ~rows.digest.isin(roster.owners.keys()).to_numpy()
+        parts = map(self._embed, chunks(self._read(rows, self._views(len(rows)))))
+        embeddings, support = gather(self.head_, parts, fresh)
+        gap = storage_gap(rows, self.levelling_, self.sides_, self.qualities_)
+        member = Member.of(rows, self.levelling_, gap)
+        member = replace(member, name=name, digests=tuple(rows.digest[fresh]), support=support)
+        report = Enrolment.of(member, rows.path, embeddings, scorer, Rule(self.calibrator_))
+        if fresh.any():
+            self.roster_, self.sources_ = roster.add(member), self.sources_ | some_sources(rows)
+        return report
 
     def forget(
         self,
@@ -319,9 +332,10 @@ class Attributor(ClassifierMixin, Reader, Rules):
         facts |= {"method": self.method, "params": params, "encoder": self.recipe_}
         facts |= {"preprocessing": list(map(repr, self._views())), "sides": self.sides_}
         facts |= {"levelling": asdict(self.levelling_), "qualities": self.qualities_}
-        facts |= {"findings": self.findings_}
+        about, calibration = self.calibrator_.state()
+        facts |= {"findings": self.findings_, "collections": self.collections_, **about}
         tensors = {"prototypes": self.prototypes_, **prefixed("roster", roster)}
-        tensors |= prefixed("calibration", self.calibration_.tensors())
+        tensors |= prefixed("calibration", calibration)
         return facts, tensors | prefixed("method", self._state())
 
     @classmethod
@@ -336,8 +350,9 @@ class Attributor(ClassifierMixin, Reader, Rules):
             tuple(facts["qualities"]),
         )
         model.findings_, model.sources_ = tuple(facts["findings"]), {}
-        model.prototypes_ = tensors["prototypes"]
-        model.calibration_ = Calibration.from_tensors(under("calibration", tensors))
+        model.collections_ = facts["collections"]
+        model.calibrator_ = Calibrator.from_state(facts, under("calibration", tensors))
         model.roster_ = Roster.from_state(facts, under("roster", tensors))
         model._restore(under("method", tensors))
+        model.head_ = model._head(tensors["prototypes"])
         return model

@@ -42,7 +42,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.unlink()
 
 # %% ../../nbs/core/files.ipynb #78efeadb
-FORMAT = 2
+FORMAT = 3
 
 
 def _header(facts: Mapping[str, Any]) -> str:

@@ -20,6 +20,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ..data.collections import collections_of, units_of
 from leakattrib.data.tables import (
     Source,
     held_out,
@@ -30,6 +31,7 @@ from leakattrib.data.tables import (
     steps_of,
 )
 from ..data.traits import Traits, require_readable, with_copies_grouped, with_traits
+from ..encoders.extraction import Record
 from ..errors import InputError, name_some
 
 # %% ../../nbs/core/inputs.ipynb #8639d55a
@@ -75,7 +77,7 @@ def check_label(label: Any, where: str = "") -> Label:
     label = label.item() if isinstance(label, np.generic) else label
     if not isinstance(label, Label) or not str(label).strip():
         raise InputError(f"A class name must be text or a number, not {label!r}{where}.")
-    if str(label).strip().lower() in ("unknown", "undetermined", "error"):
+    if str(label).strip().lower() in ("unknown", "inconclusive", "undetermined", "error"):
         raise InputError(
             f"A class cannot be called {label!r}, which is a verdict: rename it{where}."
         )
@@ -107,7 +109,7 @@ def sort_labels(labels: Iterable[Label]) -> list[Label]:
 class TrainingSet:
     """The images that a method may learn from."""
 
-    table: pd.DataFrame  # With `label`, `group` and the traits
+    table: pd.DataFrame  # With `label`, `collection`, `unit` and the traits
     classes: list[Label]
     summary: str
 
@@ -118,9 +120,19 @@ class TrainingSet:
         return torch.tensor([number[label] for label in self.table.label])
 
     @property
-    def groups(self) -> Tensor:
-        """Each image's group, as a number."""
-        return torch.from_numpy(pd.factorize(self.table.group)[0])
+    def units(self) -> Tensor:
+        """For each image, the number of what no split may divide: its collection or its group."""
+        return torch.from_numpy(pd.factorize(self.table.unit)[0])
+
+    @property
+    def records(self) -> list[Record]:
+        """In the `_train` of a method, each image's frozen features."""
+        return self.table.image.tolist()
+
+    def take(self, rows: Tensor) -> "TrainingSet":
+        """Some of the images, and only their classes."""
+        table = self.table.iloc[rows.numpy()].reset_index(drop=True)
+        return TrainingSet(table, sort_labels(table.label), self.summary)
 
 # %% ../../nbs/core/inputs.ipynb #cb039858
 def leave_out(table: pd.DataFrame, unwanted: pd.Series, why: str) -> pd.DataFrame:
@@ -195,4 +207,6 @@ def choose_training_set(
             "side, not blank, in one class only and apart from the held-out groups."
         )
     table = table.sort_values("digest", ignore_index=True)
+    table["collection"] = collections_of(table)
+    table["unit"] = units_of(table)
     return TrainingSet(table, wanted, _summary(table, found, roles))

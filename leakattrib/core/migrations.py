@@ -9,15 +9,39 @@ __all__ = ['upgraded']
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
-from .files import prefixed
+from .calibrator import COLUMNS, Calibrator
+from .files import prefixed, under
 from ..data.compression import LOSSLESS
 from ..data.levelling import Levelling
-from ..heads.shots import Calibration
+from ..heads.calibration import Reference
 
 # %% ../../nbs/core/migrations.ipynb #cd887779
+def _held_out(confusion: Tensor, hidden: Tensor, reference: Reference) -> pd.DataFrame:
+    """The table that comes nearest to what format 2 kept."""
+    cells = [(a, b, n) for (a, b), n in np.ndenumerate(confusion.numpy())]
+    known = [(a, b, 0, (k + 0.5) / n) for a, b, n in cells for k in range(n)]
+    rows = known + [(label, 0, 1, p_value) for label, p_value in hidden.tolist()]
+    table = pd.DataFrame(rows, columns=["label", "nearest", "hidden", "p_value"], dtype=float)
+    weight, right = (
+        1 / table.groupby(["hidden", "label"]).label.transform("size"),
+        table.label == table.nearest,
+    )
+    familiarity = torch.tensor([reference.quantile(p_value) for p_value in table.p_value])
+    table = table.assign(
+        image=table.index,
+        unit=table.index,
+        weight=weight / weight.groupby(table.hidden).transform("sum"),
+        right=right & (table.hidden == 0),
+        familiarity=reference.standardised(familiarity).numpy(),
+    )
+    return table.assign(family_right=table.right).reindex(columns=COLUMNS, fill_value=0)
+
+
 def upgraded(
     facts: dict[str, Any], tensors: dict[str, Tensor]
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -26,7 +50,17 @@ def upgraded(
         apart = [""] * len(facts["classes"] + facts["enrolments"])
         facts = facts | {"format": 2, "apart": apart, "findings": []}
         facts |= {"levelling": asdict(Levelling()), "qualities": [1, LOSSLESS]}
-        tensors = prefixed("calibration", Calibration.neutral().tensors()) | tensors
+        empty = {"confusion": torch.empty(0, 0), "strangers": torch.empty(0, 2)}
+        tensors = prefixed("calibration", empty | {"kinship": Calibrator().cosines}) | tensors
         if facts["method"] == "tiles":
             tensors["method/mixture/typical_length"] = torch.tensor(torch.inf)
+    if facts["format"] == 2:
+        old = under("calibration", tensors)
+        table = _held_out(
+            old["confusion"].long(), old["strangers"], Reference(old["scores"], old["weights"])
+        )
+        about = [("", (*facts["sides"], *facts["qualities"]), gap) for gap in facts["apart"]]
+        facts = facts | {"format": 3, "about": about, "held_out": COLUMNS, "collections": None}
+        new = {"held_out": torch.tensor(table.to_numpy(np.float32)), "cosines": old["kinship"]}
+        tensors = tensors | prefixed("calibration", new)
     return facts, tensors

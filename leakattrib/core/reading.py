@@ -15,15 +15,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
 from .inputs import Features, Images, table_of
-from .verdicts import refusal
 from ..data.levelling import Levelling, choose_levelling
+from ..data.storage import Resaved
 from ..data.streams import batches
 from ..data.tables import images_of, originals
 from ..data.traits import Traits, describe, survey, with_traits
@@ -33,6 +31,7 @@ from ..encoders.cluster import ClusterExtractor
 from ..encoders.extraction import Encoder, Extractor, Record, readable
 from ..encoders.runtime import Runtime, choose_runtime, progress
 from ..errors import InputError
+from ..heads.head import Blocks
 
 # %% ../../nbs/core/reading.ipynb #14faa4c5
 CHUNK = 64
@@ -50,20 +49,20 @@ class Embedded:
 
     paths: list[str]
     records: list[Record]  # Without their features
-    embeddings: Tensor  # Only of the `sound` images
+    embeddings: Blocks  # Only of the `scored` images
     space: object  # Identifies the fit
 
     @property
-    def sound(self) -> NDArray[np.bool_]:
+    def scored(self) -> NDArray[np.bool_]:
         """Which images could be scored."""
-        return np.array([not refusal(record) for record in self.records], bool)
+        return np.array([record.usable for record in self.records], bool)
 
     @classmethod
     def join(cls, parts: Sequence["Embedded"]) -> "Embedded":
         """Several as one."""
         paths = [path for part in parts for path in part.paths]
         records = [record for part in parts for record in part.records]
-        return cls(paths, records, torch.cat([part.embeddings for part in parts]), parts[0].space)
+        return cls(paths, records, Blocks.join([part.embeddings for part in parts]), parts[0].space)
 
     def __repr__(self) -> str:
         return f"<Embeddings of {len(self.paths)} images>"
@@ -90,7 +89,7 @@ class Reader(BaseEstimator, ABC):
         """The views of a query, or of images that teach a class of `shots` images."""
 
     @abstractmethod
-    def _embed(self, records: Sequence[Record]) -> Tensor: ...
+    def _embed(self, records: Sequence[Record]) -> Blocks: ...
 
     @property
     def _runtime(self) -> Runtime:
@@ -142,7 +141,13 @@ class Reader(BaseEstimator, ABC):
     ) -> Iterator[Record]:
         return readable(self._records(images_of(table), views, query), table.path.tolist())
 
-    def _embeddings(self, X: Images) -> Iterator[Tensor]:
+    def _resaved(self, table: pd.DataFrame) -> dict[int, Record]:
+        """Re-stored copies of a training table's rows, less any that came out too small."""
+        sources = [own.source if isinstance(own, Record) else own for own in images_of(table)]
+        records = self._records(list(map(Resaved, sources, table.digest)), self._views(), False)
+        return {row: own for row, own in zip(table.index, records, strict=True) if own.usable}
+
+    def _embeddings(self, X: Images) -> Iterator[Blocks]:
         check_is_fitted(self)
         return map(self._embed, chunks(self._read(table_of(X), self._views(), query=True)))
 
@@ -161,14 +166,10 @@ class Reader(BaseEstimator, ABC):
 
     def _in_parts(self, paths: Iterator[str], records: Iterable[Record]) -> Iterator[Embedded]:
         for chunk in chunks(records):
-            sound = [record for record in chunk if not refusal(record)]
-            embeddings = self._embed(sound) if sound else torch.empty(0)
+            usable = [record for record in chunk if record.usable]
+            embeddings = self._embed(usable) if usable else Blocks()
             light = [replace(record, views={}) for record in chunk]
             yield Embedded(list(islice(paths, len(chunk))), light, embeddings, self.levelling_)
-
-    def _check_own(self, images: Embedded) -> None:
-        if images.space is not self.levelling_:  # every fit makes an object of its own
-            raise InputError("These images were embedded by another model, or before a refit.")
 
     def extract(
         self,
@@ -184,10 +185,6 @@ class Reader(BaseEstimator, ABC):
         views = self._views(1 if for_fitting else None)
         records = zip(self._records(images_of(table), views, False, levelling), traits, strict=True)
         return Features(table.assign(image=[replace(r, traits=own) for r, own in records]))
-
-    def transform(self, X: Images) -> NDArray[np.float32]:
-        """Each image's embedding."""
-        return torch.cat(list(self._embeddings(X))).numpy()
 
     def embed(self, X: Images) -> Embedded:
         """Embeddings for `judge`. A bad file keeps its place, and raises nothing."""

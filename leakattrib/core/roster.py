@@ -9,17 +9,23 @@ __all__ = ['PROVISIONAL_BELOW', 'Member', 'digest_rows', 'digests_of', 'Roster']
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from .inputs import Label, sort_labels
+from ..data.collections import families_of
+from ..data.levelling import Levelling
+from ..data.storage import Storage
 from ..errors import InputError, name_some
 
 # %% ../../nbs/core/roster.ipynb #d37ad536
 PROVISIONAL_BELOW = 10  # Images in a class
+_ANY = Storage(0, 2**31, 0, 2**31)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,18 @@ class Member:
     name: Label
     digests: tuple[str, ...]
     support: Tensor | None = None  # An enrolment's embeddings, or just their mean
-    apart: str = ""  # How its images' size or encoding differs from the other classes', if it does
+    family: str = ""
+    storage: Storage = _ANY  # Of its images, once levelled
+    storage_gap: str = ""  # How that differs from every other class's, if it does
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, levelling: Levelling, gap: str) -> Self:
+        """The member that one class's rows of a table with traits make."""
+        name, storage = (
+            rows.label.iloc[0],
+            Storage.of(levelling.stored(rows.side, rows.shown_quality)),
+        )
+        return cls(name, tuple(rows.digest), None, families_of(rows).get(name, ""), storage, gap)
 
     @property
     def id(self) -> str:
@@ -55,29 +72,54 @@ class Roster:
     enrolments: tuple[Member, ...] = ()
     removed: tuple[int, ...] = ()  # Positions in `fitted`
 
+    @classmethod
+    def of(cls, table: pd.DataFrame, levelling: Levelling, gaps: dict[Label, str]) -> Self:
+        """The classes of a training table."""
+        names = sort_labels(table.label)
+        return cls(
+            tuple(Member.of(table[table.label == n], levelling, gaps.get(n, "")) for n in names)
+        )
+
     @property
     def members(self) -> list[Member]:
         """The fitted classes still in use, then the enrolments."""
         kept = (member for index, member in enumerate(self.fitted) if index not in self.removed)
         return [*kept, *self.enrolments]
 
+    @cached_property
+    def by_class(self) -> dict[Label, list[Member]]:
+        """The members of each class, by sorted name."""
+        found: dict[Label, list[Member]] = {
+            n: [] for n in sort_labels(m.name for m in self.members)
+        }
+        for member in self.members:
+            found[member.name].append(member)
+        return found
+
     @property
     def classes(self) -> list[Label]:
         """The class names, sorted."""
-        return sort_labels(member.name for member in self.members)
+        return list(self.by_class)
 
     def size(self, name: Label) -> int:
         """The number of images in a class."""
-        return sum(len(member.digests) for member in self.members if member.name == name)
+        return sum(len(member.digests) for member in self.by_class.get(name, []))
 
-    def apart(self) -> dict[Label, str]:
-        """The classes whose images were stored unlike the others', and how."""
-        return {member.name: member.apart for member in self.members if member.apart}
+    @cached_property
+    def families(self) -> dict[Label, str]:
+        """The family of each class that has one."""
+        return {member.name: member.family for member in self.members if member.family}
+
+    @cached_property
+    def storage_gaps(self) -> dict[Label, str]:
+        """The classes with images that were stored unlike all the others', and how."""
+        return {member.name: member.storage_gap for member in self.members if member.storage_gap}
 
     def spelled(self, name: Label) -> Label:
         """The existing class that prints as `name`, or else `name`."""
         return next((known for known in self.classes if str(known) == str(name)), name)
 
+    @cached_property
     def owners(self) -> dict[str, Label]:
         """The class of each image's digest."""
         return {digest: member.name for member in self.members for digest in member.digests}
@@ -123,21 +165,24 @@ class Roster:
             "classes": [member.name for member in self.fitted],
             "enrolments": [member.name for member in self.enrolments],
             "removed": self.removed,
-            "apart": [member.apart for member in self.fitted + self.enrolments],
+            "about": [(m.family, m.storage, m.storage_gap) for m in self.fitted + self.enrolments],
         }
         return facts, tensors
 
     @classmethod
     def from_state(cls, facts: dict[str, Any], tensors: dict[str, Tensor]) -> Self:
         """The inverse of `state`."""
+        rows = enumerate(zip(facts["classes"] + facts["enrolments"], facts["about"], strict=True))
         members = tuple(
             Member(
                 name,
                 digests_of(tensors[f"digests{index}"]),
                 tensors.get(f"support{index}"),
-                facts["apart"][index],
+                family,
+                Storage(*storage),
+                gap,
             )
-            for index, name in enumerate(facts["classes"] + facts["enrolments"])
+            for index, (name, (family, storage, gap)) in rows
         )
         count = len(facts["classes"])
         return cls(members[:count], members[count:], tuple(facts["removed"]))

@@ -74,6 +74,11 @@ class Record:
     source: Any = field(default=None, repr=False)  # The file or image, should it be needed again
     traits: Traits | None = None  # Only where they were asked for
 
+    @property
+    def usable(self) -> bool:
+        """Whether the image was read, and can be judged."""
+        return not (self.error or self.obstacle)
+
 # %% ../../nbs/encoders/extraction.ipynb #79e26576
 def readable(records: Iterable[Record], paths: Sequence[str]) -> Iterator[Record]:
     """Pass records on, and raise at the first that could not be read."""

@@ -59,10 +59,10 @@ def clusters(study: Study, conditions: Conditions = ("3 operators",)) -> Result:
         reference = None
         for name, (rows, how) in ({"train": (train, None), "test": (test, None)} | treated).items():
             seen = Embedded.join([each.look(part) for part in study.portions(rows, how)])
-            rows = rows.loc[seen.sound, ["path", "sha256", "label", "group"]]
+            rows = rows.loc[seen.scored, ["path", "sha256", "label", "group"]]
             if not 1 < rows.label.nunique() < len(rows):
                 raise InputError(f"Too few images can be judged under {name!r} to form clusters.")
-            points = each.model._points(seen.embeddings)
+            points = each.model.scorer_.project(seen.embeddings)[0]
             whole_classes[name, each.name] = cluster_figures(points, rows.label, reference)
             reference = centroids(points, rows.label) if reference is None else reference
             silhouettes = silhouette_samples(points.numpy(), rows.label)
@@ -84,12 +84,11 @@ def embedding_map(model: Attributor, images: Images, seed: int = 0) -> pd.DataFr
     table = table.iloc[
         even_sample(torch.from_numpy(pd.factorize(table.label)[0]), 3000, seed).numpy()
     ]
-    seen, columns = model.embed(table), model._scorer()._layout
-    prototypes = model._prototype_points(torch.cat([column.prototypes for column in columns]))
-    owners = [model.roster_.classes[c.owner] for c in columns for _ in c.prototypes]
-    points = torch.cat([model._points(seen.embeddings), prototypes]).numpy()
+    seen, scorer = model.embed(table), model.scorer_
+    owners = [model.roster_.classes[c.owner] for c in scorer.columns for _ in c.prototypes]
+    points = torch.cat(scorer.project(seen.embeddings)).numpy()
     tsne = TSNE(perplexity=min(20, (len(points) - 1) / 3), metric="cosine", random_state=seed)
     return pd.DataFrame(tsne.fit_transform(points), columns=["x", "y"]).assign(
-        label=[*map(str, table.label[seen.sound]), *map(str, owners)],
-        kind=["image"] * len(seen.embeddings) + ["prototype"] * len(owners),
+        label=[*map(str, table.label[seen.scored]), *map(str, owners)],
+        kind=["image"] * int(seen.scored.sum()) + ["prototype"] * len(owners),
     )

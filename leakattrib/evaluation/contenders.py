@@ -70,8 +70,8 @@ class Contender:
     def fitted(self, rows: pd.DataFrame) -> Self:
         """A copy that is fitted on a labelled table."""
         model = clone(self.model)
-        model.verbose, model.trial = self.verbose, False  # the protocols measure for themselves
-        model._fit_anew(rows, None, None, say=lambda _: None)
+        model.verbose = self.verbose
+        model.fit(rows, report=False)
         model.verbose = False
         return replace(self, model=model, identity=model.identity())
 
@@ -89,12 +89,14 @@ class Contender:
     def answer(self, seen: Any) -> pd.DataFrame:
         """The table for what `look` returned."""
         verdicts, scores = self.model.judge(seen, self.reject_rate)
-        return self._table(seen.sound, scores, verdicts.verdict)
+        return self._table(seen.scored, scores, verdicts.verdict)
 
-    def _table(self, sound: NDArray[np.bool_], scores: Scores, verdicts: pd.Series) -> pd.DataFrame:
+    def _table(
+        self, scored: NDArray[np.bool_], scores: Scores, verdicts: pd.Series
+    ) -> pd.DataFrame:
         classes, probabilities = self.model.classes_, scores.logits.softmax(1)
-        table = answers(self.name, sound, classes, probabilities, scores.familiarity, verdicts)
-        raw = pd.Series(classes[scores.raw.argmax(1).numpy()], np.flatnonzero(sound), object)
+        table = answers(self.name, scored, classes, probabilities, scores.familiarity, verdicts)
+        raw = pd.Series(classes[scores.raw.argmax(1).numpy()], np.flatnonzero(scored), object)
         return table.assign(nearest_uncorrected=raw)
 
 # %% ../../nbs/evaluation/contenders.ipynb #81395e5f
@@ -139,17 +141,17 @@ class Outsider(Contender):
     def answer(self, seen: Any) -> pd.DataFrame:
         """The table for some rows. Those that no method of ours would judge are refused."""
         model, classes = self.model, np.asarray(self.model.classes_, object)
-        sound = (seen.error + seen.obstacle == "").to_numpy()
+        scored = (seen.error + seen.obstacle == "").to_numpy()
         verdicts = np.where(seen.error == "", "undetermined", "error").astype(object)
         shares, familiarity = np.empty((0, len(classes))), np.empty(0)
-        if sound.any():
-            with _as_files(seen[sound]) as files:
-                verdicts[sound] = model.predict(files)
-                certain = verdicts[sound, None] == classes
+        if scored.any():
+            with _as_files(seen[scored]) as files:
+                verdicts[scored] = model.predict(files)
+                certain = verdicts[scored, None] == classes
                 shares = model.predict_proba(files) if hasattr(model, "predict_proba") else certain
                 scores = getattr(model, "score_samples", None)
                 familiarity = scores(files) if scores else shares.max(1)
-        return answers(self.name, sound, classes, shares, familiarity, verdicts)
+        return answers(self.name, scored, classes, shares, familiarity, verdicts)
 
 # %% ../../nbs/evaluation/contenders.ipynb #40d21e70
 Method: TypeAlias = str | BaseEstimator | Contender

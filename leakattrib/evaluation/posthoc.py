@@ -125,16 +125,19 @@ class PostHoc(Contender):
 
     def answer(self, seen: Any) -> pd.DataFrame:
         """The method's own table, then each head's."""
-        tables, points = [super().answer(seen)], seen.embeddings.numpy()
+        tables, points = (
+            [super().answer(seen)],
+            self.model.head_.features(seen.embeddings).numpy() if seen.embeddings else [],
+        )
         for name, head in self.heads.items():
             verdicts, classes = tables[0].verdict.to_numpy(object, copy=True), head.classes_
             shares, familiarity = np.empty((0, len(classes))), np.empty(0)
             if len(points):
-                verdicts[seen.sound], shares = head.predict(points), head.predict_proba(points)
+                verdicts[seen.scored], shares = head.predict(points), head.predict_proba(points)
                 own = getattr(head, "score_samples", None)
                 familiarity = own(points) if own else shares.max(1)
             table = answers(
-                f"{self.name} + {name}", seen.sound, classes, shares, familiarity, verdicts
+                f"{self.name} + {name}", seen.scored, classes, shares, familiarity, verdicts
             )
             tables.append(table.assign(rejected=np.nan))
         return pd.concat(tables)

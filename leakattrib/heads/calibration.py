@@ -74,6 +74,13 @@ class Reference:
         rank = np.searchsorted(self.scores.numpy(), np.asarray(familiarity), side="right")
         return ((1 + below[rank]) / (len(self.scores) + 1)).clamp_max(1)
 
+    def standardised(self, familiarity: Tensor) -> Tensor:
+        """Scores less the median, over the distance between the quartiles."""
+        if not len(self.scores):
+            return torch.zeros_like(familiarity)
+        low, middle, high = map(self.quantile, (0.25, 0.5, 0.75))
+        return (familiarity - middle) / (high - low or 1)
+
     def quantile(self, share: float) -> float:
         """The score with that share of the weight below it."""
         shares = (self.weights.cumsum(0) - self.weights / 2) / len(self.scores)

@@ -47,20 +47,15 @@ class Case:
         self.thumbnails: list[str] = []
         self.enrolments: list[Enrolment] = []
         self._uploads = tempfile.TemporaryDirectory()
-        self._undecided = verdict_table([])
         self.set_rate(reject_rate)
 
     def set_rate(self, reject_rate: float) -> None:
         """Decide every verdict again."""
-        self.verdicts: Verdicts = self.model._decided(
-            self._undecided, self.model._judge(reject_rate)
-        )
-        self.reject_rate, self._candidates = reject_rate, None
-
-    def _rescore(self) -> None:
+        self.verdicts: Verdicts = verdict_table([])
+        self.verdicts.attrs["caveat"] = self.model.summary(reject_rate).caveat
         if self.seen:
-            self._undecided = self.model.judge(self.seen, 0)[0]
-        self.set_rate(self.reject_rate)
+            self.verdicts = self.model.judge(self.seen, reject_rate)[0]
+        self.reject_rate, self._candidates = reject_rate, None
 
     def add(self, images: Images) -> int:
         """Add images, apart from files that the case has already, and say how many."""
@@ -71,7 +66,7 @@ class Case:
             new = self.model.embed(table)
             self.thumbnails += list(ahead(_thumbnail, new.records, 4, 8))
             self.seen = Embedded.join([self.seen, new]) if self.seen else new
-            self._rescore()
+            self.set_rate(self.reject_rate)
         return len(table)
 
     def upload(self, files: Sequence[tuple[str, bytes | memoryview]]) -> int:
@@ -127,7 +122,7 @@ class Case:
             raise InputError("Select the images to enrol.")
         report = self.model.enroll(name.strip(), self._images(rows))
         self.enrolments += [report] if report.id else []
-        self._rescore()
+        self.set_rate(self.reject_rate)
         return report
 
     def undo(self) -> Enrolment:
@@ -135,7 +130,7 @@ class Case:
         if not self.enrolments:
             raise InputError("There is no enrolment to undo.")
         self.model.forget(self.enrolments[-1].name, self.enrolments[-1].id)
-        self._rescore()
+        self.set_rate(self.reject_rate)
         return self.enrolments.pop()
 
     def save_model(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:

@@ -95,7 +95,7 @@ def _columns(values: Any, ends: Any, marks: Any = ()) -> Markup:
 
 
 def _among_known(why: Explanation) -> Markup:
-    if why.known is None or not len(scores := why.known.scores.numpy()):
+    if not len(scores := why.known.scores.numpy()):
         return Markup("")
     threshold, both = why.known.quantile(why.reject_rate), np.append(scores, why.familiarity)
     low, high = both.min() - 0.03 * np.ptp(both) - 1e-9, both.max() + 0.03 * np.ptp(both) + 1e-9

@@ -92,7 +92,7 @@ def write_verdicts(
         return write_table(verdicts, path)
     summary, training = (
         model.summary(verdicts.attrs.get("reject_rate", 0.05)),
-        model.roster_.owners(),
+        model.roster_.owners,
     )
     rows = verdicts.assign(
         path=_short_paths(verdicts.path),
@@ -106,7 +106,7 @@ def write_verdicts(
         rows=[row | {"picture": picture} for row, picture in zip(cells, pictures, strict=True)],
         counts=", ".join(f"{n} {name}" for name, n in verdicts.verdict.value_counts().items()),
         caveat=summary.caveat,
-        rate=summary.reject_rate,
+        rate=summary.rule.reject_rate,
         summary=summary_body(summary, unfolded=True),
         identity=model.identity(),
         recipe=model.recipe_,
