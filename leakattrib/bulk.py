@@ -48,13 +48,18 @@ def verdicts_on(
     reject_rate: float = 0.05,
     on_error: OnError = None,
     skip: int = 0,
+    error_rate: float = 0.05,
+    unseen: float = 0.25,
 ) -> Iterator[Verdicts]:
     """Verdicts on files, folders and manifests, a few at a time."""
     # Counting first also finds a bad manifest row before any work is done.
     if not (count := sum(1 for _ in _paths(sources))):
         raise InputError("No images were given.")
     return _telling(
-        model.stream(islice(_paths(sources), skip, None), count - skip, reject_rate), on_error
+        model.stream(
+            islice(_paths(sources), skip, None), count - skip, reject_rate, error_rate, unseen
+        ),
+        on_error,
     )
 
 # %% ../nbs/bulk.ipynb #071e0fdf
@@ -98,6 +103,8 @@ def attribute_to(
     resume: bool = False,
     overwrite: bool = False,
     on_error: OnError = None,
+    error_rate: float = 0.05,
+    unseen: float = 0.25,
 ) -> None:
     """Write a verdict on every image to a file."""
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
@@ -109,10 +116,11 @@ def attribute_to(
             f"{journal} is from a stopped run: pass --resume, or --overwrite to start again."
         )
 
-    about = {"unfinished": True, "model": model.identity(), "reject_rate": reject_rate}
+    rates = model.summary(reject_rate, error_rate, unseen).rule.rates
+    about = {"unfinished": True, "model": model.identity(), **rates}
     header = json.dumps(about).encode() + b"\n"
     done = _still_good(journal, header, _paths(sources)) if resume and journal.exists() else 0
-    for number, part in enumerate(verdicts_on(model, sources, reject_rate, skip=done)):
+    for number, part in enumerate(verdicts_on(model, sources, skip=done, on_error=None, **rates)):
         fresh = not (done or number)
         with journal.open("wb" if fresh else "ab") as file:
             file.write(header * fresh + as_jsonl(part).encode())
@@ -123,7 +131,7 @@ def attribute_to(
     )
     if html:
         [verdicts] = parts
-        verdicts.attrs["reject_rate"] = reject_rate
+        verdicts.attrs = rates
         write_verdicts(model, verdicts, output)
     else:
         write_parts(parts, output)

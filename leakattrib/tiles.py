@@ -17,10 +17,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .core.calibrator import Fold
 from .core.estimator import Attributor
 from .core.explanation import Contributions
 from .core.files import prefixed, under
+from .core.folds import Fold
 from .core.inputs import TrainingSet
 from .core.reading import CHUNK, chunks
 from .data.splits import group_folds

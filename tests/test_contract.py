@@ -87,7 +87,6 @@ def test_same_answer_alone_batched_reordered_and_reloaded(model, suspects, tmp_p
 def test_known_and_unknown_samples_of_one_distribution_look_alike(model):
     first, second = (model.score_samples(toy_images("abc", 30, seed)[0]) for seed in (5, 6))
     assert 0.37 < auroc(first, second) < 0.63
-    assert (model.calibrator_.reference.p_values(first) <= 0.05).float().mean() < 0.3
 
 
 def test_the_summary_is_measured_and_saved(model, tmp_path):

@@ -38,11 +38,11 @@ def answers():
     train, test = table[table.fold > 0], Features(table[table.fold == 0])
     own = [rows for _, rows in train.groupby("label", sort=False)]
     model.fit(Features(pd.concat([*own[:3], own[3][:3]])))
-    parts = [model.attribute(test)]
+    parts = [model.attribute(test, error_rate=1)]
     model.enroll("new", Features(own[4][:5]))
     model.enroll(own[3].label.iloc[0], Features(own[3][3:5]))
-    parts.append(model.attribute(test))
-    parts.append(model.forget(own[0].label.iloc[0], fitted=True).attribute(test))
+    parts.append(model.attribute(test, error_rate=1))
+    parts.append(model.forget(own[0].label.iloc[0], fitted=True).attribute(test, error_rate=1))
     columns = ["verdict", "nearest", "runner_up", "probability", "p_value", "note"]
     return pd.DataFrame(pd.concat(parts, ignore_index=True)[columns])
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .common import ChannelsFirst, NetworkBaseline
-from ..core.calibrator import Fold
+from ..core.folds import Fold
 from ..core.inputs import Images, TrainingSet, is_real, table_of
 from ..core.network import Standardised
 from ..core.roster import digest_rows, digests_of

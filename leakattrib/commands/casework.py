@@ -23,6 +23,7 @@ from leakattrib.commands.options import (
     Effort,
     Encoder,
     Epochs,
+    ErrorRate,
     Method,
     Model,
     Name,
@@ -33,6 +34,7 @@ from leakattrib.commands.options import (
     Scheduler,
     Seed,
     Settings,
+    Unseen,
     given,
     plainly,
     say,
@@ -74,14 +76,15 @@ def _changing(
     loaded.save(output or model)
 
 
-def _show(parts: Iterable[Any], hidden: Sequence[str] = ()) -> None:
-    """Print a table: as columns on a terminal, less the `hidden` ones, and as CSV into a pipe."""
+def _show(parts: Iterable[Any], shown: Sequence[str] = ()) -> None:
+    """Print a table: as columns on a terminal, only the `shown` ones if any, and as CSV into a pipe."""
     import pandas as pd
 
     from leakattrib.export import as_csv, as_text
 
     if sys.stdout.isatty():
-        typer.echo(as_text(pd.concat(parts, ignore_index=True).drop(columns=list(hidden))))
+        table = pd.concat(parts, ignore_index=True)
+        typer.echo(as_text(table[list(shown or table)]))
     else:
         for number, part in enumerate(parts):
             typer.echo(as_csv(part, header=not number), nl=False)
@@ -132,6 +135,8 @@ def attribute(
         Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .html.")
     ] = None,
     reject_rate: RejectRate = 0.05,
+    error_rate: ErrorRate = 0.05,
+    unseen: Unseen = 0.25,
     encoder: Encoder = None,
     bank: Bank = None,
     device: Device = "auto",
@@ -150,7 +155,7 @@ def attribute(
     from leakattrib.bulk import attribute_to, verdicts_on
 
     loaded = _open(model, encoder, bank, device, precision, cache, scheduler)
-    failures = 0
+    failures, promise = 0, {"error_rate": error_rate, "unseen": unseen}
 
     def complain(path: str, cause: str) -> None:
         nonlocal failures
@@ -158,20 +163,27 @@ def attribute(
         say(f"Cannot read {path} ({cause}).")
 
     if output:
-        attribute_to(loaded, paths, output, reject_rate, resume, overwrite, complain)
+        attribute_to(loaded, paths, output, reject_rate, resume, overwrite, complain, **promise)
     else:
-        _show(verdicts_on(loaded, paths, reject_rate, complain), hidden=["sha256", "known"])
-    say(loaded.summary(reject_rate).caveat)
+        parts = verdicts_on(loaded, paths, reject_rate, complain, 0, error_rate, unseen)
+        _show(parts, ["path", "verdict", "family", "nearest", "confidence", "p_value", "note"])
+    say(loaded.summary(reject_rate, **promise).caveat)
     if failures:
         raise typer.Exit(3)
 
 # %% ../../nbs/commands/casework.ipynb #27b318c8
 @plainly()
-def summary(model: Model, reject_rate: RejectRate = 0.05, encoder: Encoder = None) -> None:
+def summary(
+    model: Model,
+    reject_rate: RejectRate = 0.05,
+    error_rate: ErrorRate = 0.05,
+    unseen: Unseen = 0.25,
+    encoder: Encoder = None,
+) -> None:
     """Show a model's classes and measured error rates."""
     loaded = _open(model, encoder)
     lines = [
-        *loaded.summary(reject_rate).lines(),
+        *loaded.summary(reject_rate, error_rate, unseen).lines(),
         f"Classes: {', '.join(map(str, loaded.classes_))}.",
     ]
     typer.echo("\n".join(map(printable, [*lines, f"Identity: {loaded.identity()}"])))
@@ -212,6 +224,7 @@ def enroll(
     model: Model,
     name: Name,
     paths: Paths,
+    family: Annotated[str | None, typer.Option(help="What the generator is a version of.")] = None,
     output: Copy = None,
     encoder: Encoder = None,
     bank: Bank = None,
@@ -225,7 +238,7 @@ def enroll(
     with _changing(
         model, output, overwrite, encoder, bank, device, precision, cache, scheduler
     ) as loaded:
-        report = loaded.enroll(name, paths)
+        report = loaded.enroll(name, paths, family)
     typer.echo(report)
 
 # %% ../../nbs/commands/casework.ipynb #ce2424d4
@@ -273,12 +286,9 @@ def demo(method: Method = "tiles", effort: Effort = None, encoder: Encoder = Non
     model = create(method, **given(effort=effort, encoder=encoder))
     typer.echo(ABOUT + "\n")
     verdicts = run_demo(model)
-    typer.echo(as_text(verdicts[["path", "truth", "verdict", "nearest", "probability", "p_value"]]))
-    right, unknown = (
-        (verdicts.nearest == verdicts.truth).sum(),
-        verdicts.verdict.eq("unknown").sum(),
-    )
+    typer.echo(as_text(verdicts[["path", "truth", "verdict", "nearest", "confidence", "p_value"]]))
+    right, named = verdicts.verdict == verdicts.truth, verdicts.verdict == verdicts.nearest
     typer.echo(
-        f"\nThe nearest class is right for {right} of {len(verdicts)} held-out images, and "
-        f"the verdict is unknown for {unknown}."
+        f"\nOf {len(verdicts)} held-out images, {right.sum()} are named rightly, "
+        f"{(named & ~right).sum()} wrongly, and {(~named).sum()} not at all."
     )

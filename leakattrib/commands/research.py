@@ -22,12 +22,14 @@ from leakattrib.commands.options import (
     Effort,
     Encoder,
     Epochs,
+    ErrorRate,
     Overwrite,
     Precision,
     RejectRate,
     Scheduler,
     Seed,
     Settings,
+    Unseen,
     given,
     plainly,
     say,
@@ -70,8 +72,9 @@ def _methods(names: list[str], options: dict[str, Any], machine: dict[str, Any])
 
 # %% ../../nbs/commands/research.ipynb #054b668d
 _PROTOCOLS = (
-    "closed (default), open, incremental, robust, grouping, clusters; the first paper's ablations, "
-    "scorers or whole proto-leaknet; the second's backbones, composition or whole aim-teen."
+    "closed (default), open, cross-collection, incremental, robust, grouping, clusters; the first "
+    "paper's ablations, scorers or "
+    " whole proto-leaknet; the second's backbones, composition or whole aim-teen."
 )
 
 
@@ -84,17 +87,19 @@ def evaluate(
     protocol: Annotated[list[str] | None, typer.Option(help=_PROTOCOLS)] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json or .html.")] = None,
     unknown: Annotated[Path | None, typer.Option(help="Images of other generators.")] = None,
-    photographs: Annotated[Path | None, typer.Option(help="For open: photographs.")] = None,
+    photographs: Annotated[Path | None, typer.Option(help="Photographs, to test on.")] = None,
     hold_out: Annotated[list[str] | None, typer.Option(help="A class to treat as unknown.")] = None,
     base: Annotated[list[str] | None, typer.Option(help="For incremental: a base class.")] = None,
     new: Annotated[Path | None, typer.Option(help="For incremental: generators to enrol.")] = None,
-    shots: Annotated[list[int] | None, typer.Option(help="For incremental; 5 by default.")] = None,
+    shots: Annotated[list[int] | None, typer.Option(help="Images to enrol a class from.")] = None,
     draws: Annotated[int | None, typer.Option(help="Of the support; 5 by default.")] = None,
     condition: Annotated[
-        list[str] | None, typer.Option(help="For robust: only this, as in '3 operators' or repost.")
+        list[str] | None, typer.Option(help="Post-process so, as in '3 operators' or repost.")
     ] = None,
     folds: Annotated[int | None, typer.Option(help="Test on only this many folds.")] = None,
     reject_rate: RejectRate = 0.05,
+    error_rate: ErrorRate = 0.05,
+    unseen: Unseen = 0.25,
     effort: Effort = None,
     encoder: Encoder = None,
     bank: Bank = None,
@@ -127,7 +132,9 @@ def evaluate(
     options |= given(new=new, shots=shots, draws=draws, conditions=condition)
     if condition and "robust" in protocols:
         options["sweep"] = []
-    result = evaluate(data, methods, protocols, folds, seed, reject_rate, **options)
+    result = evaluate(
+        data, methods, protocols, folds, seed, reject_rate, True, error_rate, unseen, **options
+    )
     typer.echo(result)
     if output:
         from leakattrib.ui.reports import write_result
@@ -138,7 +145,9 @@ def evaluate(
 # %% ../../nbs/commands/research.ipynb #999440ed
 @plainly()
 def fetch(
-    name: Annotated[str, typer.Argument(help="modern: 28 generators, 588 images.")],
+    name: Annotated[
+        str, typer.Argument(help="modern (588 images), wild (1,213) or wild-more (816).")
+    ],
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     source: Annotated[str | None, typer.Option(help="The address of a mirror.")] = None,
 ) -> None:

@@ -52,6 +52,7 @@ class Enrolment:
     storage_gap: str = (
         ""  # How the images' size or encoding differs from the fitted classes', if it does
     )
+    nameable: bool = True  # Whether a verdict at the default rates can name the class
 
     @classmethod
     def of(cls, new: Member, paths: pd.Series, sample: Blocks, before: Scorer, rule: Rule) -> Self:
@@ -62,8 +63,10 @@ class Enrolment:
         known = rule.known(reference.p_values(scores.familiarity).numpy())
         accepted = float((known & (scores.logits.argmax(1) == nearest).numpy()).mean())
         added, odd = len(new.digests), tuple(paths.iloc[odd_ones_out(before, reference, sample)])
+        fitted = any(member.support is None for member in roster.by_class.get(new.name, []))
+        nameable = bool(np.isfinite(rule.thresholds[int(not fitted)]).any())
         own = new.name, new.id if added else None, added, roster.size(new.name) + added
-        return cls(*own, roster.classes[nearest], accepted, odd, new.storage_gap)
+        return cls(*own, roster.classes[nearest], accepted, odd, new.storage_gap, nameable)
 
     @property
     def provisional(self) -> bool:
@@ -86,8 +89,14 @@ class Enrolment:
             )
         if self.storage_gap:
             lines.append(
-                f"Only this class is learned at {self.storage_gap}, so it may attract any image stored "
-                "that way. Fit again with these images, and all classes will be levelled."
+                f"Only this class is learned at {self.storage_gap}, so it attracts any image stored "
+                "that way, and will not be named for one. Fit again with these images, and all "
+                "classes will be levelled."
+            )
+        elif not self.nameable:
+            lines.append(
+                "At the default rates this model cannot name it reliably, so it will show only as "
+                "the nearest class. Fit again with more of its images."
             )
         return "\n".join(map(printable, lines))
 

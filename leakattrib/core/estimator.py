@@ -23,7 +23,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from .calibrator import Calibrator, Fold, to_copy
+from .calibrator import Calibrator
 from .discovery import group_unknowns
 from .enrolment import Enrolment, choose_support, gather
 from leakattrib.core.explanation import (
@@ -34,6 +34,7 @@ from leakattrib.core.explanation import (
     with_reasons,
 )
 from .files import content_digest, prefixed, under, write_model
+from .folds import Fold, to_copy
 from leakattrib.core.inputs import (
     Images,
     Label,
@@ -154,12 +155,19 @@ class Attributor(ClassifierMixin, Reader):
         print(self.summary(), file=out)
         return self
 
-    def summary(self, reject_rate: float = 0.05) -> ModelSummary:
+    def summary(
+        self, reject_rate: float = 0.05, error_rate: float = 0.05, unseen: float = 0.25
+    ) -> ModelSummary:
         """What the model knows, and how often it can be expected to be wrong."""
         check_is_fitted(self)
-        rule = Rule(self.calibrator_, reject_rate)
+        rule = Rule(self.calibrator_, reject_rate, error_rate, unseen)
         return ModelSummary(
-            type(self).__name__, self.roster_, rule, self.levelling_, self.findings_
+            type(self).__name__,
+            self.roster_,
+            rule,
+            self.levelling_,
+            self.findings_,
+            self.collections_,
         )
 
     def _scores(self, X: Images) -> Iterator[Scores]:
@@ -195,29 +203,42 @@ class Attributor(ClassifierMixin, Reader):
         self,
         X: Images,
         reject_rate: float = 0.05,  # The share of known images that may be called `unknown`
+        error_rate: float = 0.05,  # The share of claims that may be wrong
+        unseen: float = 0.25,  # The share of suspects expected from generators outside the model
     ) -> Verdicts:
         """A verdict for each image, in order. A bad file gets a row, not an exception."""
-        summary = self.summary(reject_rate)
+        summary = self.summary(reject_rate, error_rate, unseen)
         parts = [table for table, _ in self._judged(self._embedded(X), summary)]
         return pd.concat(parts, ignore_index=True)
 
     def stream(
-        self, paths: Iterable[str], count: int, reject_rate: float = 0.05
+        self,
+        paths: Iterable[str],
+        count: int,
+        reject_rate: float = 0.05,
+        error_rate: float = 0.05,
+        unseen: float = 0.25,
     ) -> Iterator[Verdicts]:
         """Verdicts on `count` files, a few at a time and in constant memory."""
-        summary = self.summary(reject_rate)
+        summary = self.summary(reject_rate, error_rate, unseen)
         return (table for table, _ in self._judged(self._streamed(paths, count), summary))
 
-    def judge(self, images: Embedded, reject_rate: float = 0.05) -> tuple[Verdicts, Scores]:
+    def judge(
+        self,
+        images: Embedded,
+        reject_rate: float = 0.05,
+        error_rate: float = 0.05,
+        unseen: float = 0.25,
+    ) -> tuple[Verdicts, Scores]:
         """Verdicts on images embedded earlier, and the scores of those that could be scored."""
-        return next(self._judged([images], self.summary(reject_rate)))
+        return next(self._judged([images], self.summary(reject_rate, error_rate, unseen)))
 
     def _judged(
         self, parts: Iterable[Embedded], summary: ModelSummary
     ) -> Iterator[tuple[Verdicts, Scores]]:
         scorer, attrs = (
             self.scorer_,
-            {"caveat": summary.caveat, "reject_rate": summary.rule.reject_rate},
+            {"caveat": summary.caveat, **summary.rule.rates},
         )
         for images in parts:
             if images.space is not self.levelling_:  # every fit makes an object of its own
@@ -241,6 +262,8 @@ class Attributor(ClassifierMixin, Reader):
         training: Images | None = None,  # After `load`: where the training images are
         reject_rate: float = 0.05,
         dense: bool = True,  # For `TileProto`: map every tile, and not only the verdict's
+        error_rate: float = 0.05,
+        unseen: float = 0.25,
     ) -> Explanation:
         """Why an image got its verdict. The result displays itself in a notebook."""
         scorer, table, roster = self.scorer_, table_of(image), self.roster_
@@ -250,7 +273,7 @@ class Attributor(ClassifierMixin, Reader):
             raise InputError(f"explain takes one image, and was given {len(table)}.")
         [record] = self._read(table, self._views(), query=True)
         seen = self.embed(table.assign(image=[record]))
-        row, scores = self.judge(seen, reject_rate)
+        row, scores = self.judge(seen, reject_rate, error_rate, unseen)
         basics = row.iloc[0], row.attrs["caveat"], read_image(record.source)
         why = Explanation(*basics, self.calibrator_.reference, reject_rate)
         if not record.usable:
@@ -286,11 +309,13 @@ class Attributor(ClassifierMixin, Reader):
         self,
         name: Label,  # A new class, or an existing one to add to
         X: Images,
+        family: str | None = None,  # What it is a version of; by default the images' own `family`
     ) -> Enrolment:
         """Learn a class from any number of images, without retraining."""
         scorer, roster = self.scorer_, self.roster_
         name = roster.spelled(check_label(name))
         rows = choose_support(X, name, roster, self._survey).assign(label=name)
+        rows = rows if family is None else rows.assign(family=family)
         fresh = ~rows.digest.isin(roster.owners.keys()).to_numpy()
         parts = map(self._embed, chunks(self._read(rows, self._views(len(rows)))))
         embeddings, support = gather(self.head_, parts, fresh)

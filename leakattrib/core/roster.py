@@ -126,6 +126,11 @@ class Roster:
 
     def add(self, enrolment: Member) -> Self:
         """The roster with one more enrolment."""
+        if enrolment.family not in (
+            "",
+            family := self.families.get(enrolment.name, enrolment.family),
+        ):
+            raise InputError(f"{enrolment.name} is already in the family {family}.")
         return replace(self, enrolments=(*self.enrolments, enrolment))
 
     def drop(self, name: Label, enrolment: str | None = None, fitted: bool = False) -> Self:

@@ -7,13 +7,14 @@ __all__ = ['ModelSummary']
 
 # %% ../../nbs/core/summary.ipynb #4f72dece
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from .inputs import is_real
 from .roster import Roster
-from .rule import Rule
+from .rule import Forecast, Rule
 from ..data.levelling import Levelling
 from ..errors import name_some, printable
 
@@ -27,6 +28,7 @@ class ModelSummary:
     rule: Rule
     levelling: Levelling
     findings: tuple[str, ...]  # The audit's, on the training images
+    collections: int | None  # How many there were, if whole ones were held out; None if not known
 
     def _held_out(self, hidden: bool) -> pd.DataFrame:
         """The held-out originals, with the names of their classes and what the rule makes of them."""
@@ -72,17 +74,46 @@ class ModelSummary:
         """The share of unknown generators' images expected to be caught; NaN if not measured."""
         return float(self.caught_by_class.mean())
 
-    @property
+    @cached_property
+    def forecast(self) -> Forecast:
+        """The share of claims that will be `wrong`, and of known images `answered` rightly."""
+        return self.rule.forecast()
+
+    @cached_property
     def caveat(self) -> str:
         """What to bear in mind with any of this model's verdicts."""
-        meaning = "'unknown' means unlike every class of this model; it does not mean real. "
-        if (caught := self.caught_by_class).empty:
-            return meaning + "How many images of other generators it catches was not measured."
-        return meaning + (
-            f"Expect it for about {caught.mean():.0%} of images from other generators "
-            f"({caught.min():.0%} to {caught.max():.0%} for the {len(caught)} tried), and for "
-            f"{100 * self.rule.reject_rate:g}% of known ones. The rest are given a known name."
+        rule, (wrong, answered) = self.rule, self.forecast
+        error, unseen = f"{100 * rule.error_rate:g}%", f"{100 * rule.unseen:g}%"
+        mix = f"if {unseen} of suspects come from generators outside this model"
+        if wrong == wrong:
+            aim = f", and at most {error}," * (rule.error_rate < 1)
+            expected = (
+                f"Expect about {wrong:.0%} of the names and families given to be wrong{aim} {mix}. "
+                f"About {answered:.0%} of known images get a right one."
+            )
+        elif rule.error_rate == 1:
+            expected = "How many of these names are wrong was not measured."
+        else:
+            expected = (
+                f"This model cannot keep wrong names to {error} {mix}, so it gives none. "
+                "It needs more images and classes"
+                + ", or unseen=0 (--unseen 0) if the source is surely one of its classes"
+                * (rule.unseen > 0)
+                + "."
+            )
+        return (
+            f"{expected} {self._scope} 'unknown' means unlike every class; it does not mean real."
         )
+
+    @property
+    def _scope(self) -> str:
+        if self.collections is None:
+            return (
+                "An earlier release fitted this model, and measured less: a new fit will do better."
+            )
+        if self.collections:
+            return "That is for images from other collections than those it was fitted on."
+        return "Most classes have one collection, so that holds only for images made and stored like those."
 
     def lines(self) -> list[str]:
         """The summary, a sentence or two at a time."""
@@ -97,11 +128,23 @@ class ModelSummary:
         if self.levelling:
             lines.append(f"So that storage gives no class away, every image is {self.levelling}.")
         lines += [
-            f"Only {name} was learned at {how}: other images stored so may be taken for it."
+            f"Only {name} was learned at {how}, so it is not named for images stored so."
             for name, how in roster.storage_gaps.items()
         ]
         measured = f"{self.accuracy:.0%}, on {held} images" if held else "not measured"
-        lines.append(f"Held-out accuracy: {measured}.")
+        whole = f", with each of {self.collections} collections held out whole" * bool(
+            self.collections
+        )
+        lines.append(f"Held-out accuracy: {measured}{whole}.")
+        if (answered := self.rule.forecast(resaved=True).answered) == answered:
+            lines.append(
+                f"After post-processing, about {answered:.0%} of known images get a right answer."
+            )
+        if len(caught := self.caught_by_class):
+            lines.append(
+                f"About {self.caught:.0%} of images from other generators are called unknown "
+                f"({caught.min():.0%} to {caught.max():.0%} for the {len(caught)} tried)."
+            )
         if pairs := [f"{a} for {b} ({share:.0%})" for (a, b), share in self.confusions.items()]:
             lines.append(f"Often mistaken: {name_some(pairs)}.")
         return [*lines, self.caveat]

@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .calibrator import Fold
 from .estimator import Attributor
+from .folds import Fold
 from .inputs import TrainingSet, is_real
 from .reading import chunks
 from ..data.splits import calibration_tenths, hold_out

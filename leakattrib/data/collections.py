@@ -27,7 +27,7 @@ def collections_of(table: pd.DataFrame) -> pd.Series:
     usual = saved.groupby([labels, saved]).transform("size") >= _FEWEST
     given = _given(table, "collection")
     found = given.mask(given == "", labels + "/" + saved.where(usual, "other"))
-    return found.groupby(table.picture).transform("first")  # a repost stays with its original
+    return found.groupby([labels, table.picture]).transform("first")  # a repost joins its original
 
 # %% ../../nbs/data/collections.ipynb #9b31a0db
 def with_several(table: pd.DataFrame) -> pd.Series:

@@ -283,6 +283,18 @@ class TileHead(Head):
         basis = torch.linalg.qr(as_clean.T).Q
         return self.features(embeddings) @ basis, as_clean @ basis
 
+    def cues(self, embeddings: Blocks, prototypes: Tensor, nearest: Tensor) -> dict[str, Tensor]:
+        """The nearest class's mean lead in each family alone, the gate, and the log length."""
+        cosines, own = self.cosines(embeddings, prototypes)[0], (range(len(nearest)), nearest)
+        best = cosines[own].clone()
+        cosines[own] = -1
+        length = self._whitened(embeddings)[-1].norm(dim=1).clamp_min(1e-6).log()
+        return {
+            "lead": (best - cosines.amax(1)).mean(1),
+            "gate": embeddings["gate"][:, 0],
+            "length": length,
+        }
+
     def doubts(
         self, embeddings: Blocks, prototypes: Tensor, choose: Callable[[Tensor], Tensor]
     ) -> dict[str, Tensor]:

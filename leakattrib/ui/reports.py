@@ -91,7 +91,7 @@ def write_verdicts(
     if Path(path).suffix.lower() != ".html":
         return write_table(verdicts, path)
     summary, training = (
-        model.summary(verdicts.attrs.get("reject_rate", 0.05)),
+        model.summary(**{k: v for k, v in verdicts.attrs.items() if k != "caveat"}),
         model.roster_.owners,
     )
     rows = verdicts.assign(
@@ -142,7 +142,7 @@ _RESULT = Template("""{{ table }}<p><small>{{ units }}</small></p>
 {% for note in notes %}<p class="warn">{{ note }}</p>{% endfor %}
 <div class="row">{% for plot in plots %}<img src="{{ plot }}" alt="A plot of the figures above">{% endfor %}</div>""")
 _RUN = Template("""{{ result }}<p>'unknown' means unlike every class of a model; it does not mean real.</p>
-<h2>Settings</h2><p>Seed {{ settings.seed }}; rejection rate {{ settings.reject_rate }}; folds {{ settings.folds }};
+<h2>Settings</h2><p>Seed {{ settings.seed }}; {% for name in rates %}{{ name }} {{ settings[name] }}; {% endfor %} folds {{ settings.folds }};
 {{ settings.data.images }} images, with the digest <code>{{ settings.data.sha256 }}</code>.</p>
 {% for name, arguments in methods.items() %}<p><b>{{ name }}</b>: <small>{{ arguments }}</small></p>{% endfor %}
 <details><summary>Each fitted model's identity</summary>{% for identity, name in settings.models.items() %}
@@ -181,6 +181,7 @@ def write_result(result: Result, path: str | os.PathLike[str]) -> None:
     body = _RUN(
         result=_result_body(result),
         settings=result.settings,
+        rates=[name for name in ("reject_rate", "error_rate", "unseen") if name in result.settings],
         methods={name: _arguments(own) for name, own in result.settings["methods"].items()},
         files=table_html(
             table=files.assign(path=_short_paths(files.path)).astype(object).fillna("")
