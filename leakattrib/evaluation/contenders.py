@@ -45,7 +45,7 @@ def answers(
     verdict = pd.Series(np.asarray(verdicts, object), dtype=object)
     refused = verdict.isin(["undetermined", "error"])
     own = {"method": method, "verdict": verdict, "rejected": 1.0 * (verdict == "unknown")}
-    return pd.DataFrame(own).assign(refused=refused).join(found)
+    return pd.DataFrame(own).assign(refused=refused, named_family="").join(found)
 
 # %% ../../nbs/evaluation/contenders.ipynb #97af6ab4
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Contender:
     reject_rate: float = 0.05
     verbose: bool = False  # Whether fitting shows progress bars
     identity: str = ""  # Once fitted
+    error_rate: float = 0.05
+    unseen: float = 0.25
 
     def settings(self) -> dict[str, Any]:
         """What to record of it."""
@@ -82,14 +84,19 @@ class Contender:
             model.enroll(label, own)
         return replace(self, model=model)
 
+    def forecast(self) -> tuple[float, float]:
+        """The shares of wrong claims and of answers that the fitted model expects."""
+        return self.model.summary(self.reject_rate, self.error_rate, self.unseen).forecast
+
     def look(self, rows: pd.DataFrame) -> Any:
         """The work on some images that enrolment does not make stale."""
         return self.model.embed(rows)
 
     def answer(self, seen: Any) -> pd.DataFrame:
         """The table for what `look` returned."""
-        verdicts, scores = self.model.judge(seen, self.reject_rate)
-        return self._table(seen.scored, scores, verdicts.verdict)
+        verdicts, scores = self.model.judge(seen, self.reject_rate, self.error_rate, self.unseen)
+        table = self._table(seen.scored, scores, verdicts.verdict)
+        return table.assign(named_family=verdicts.family, confidence=verdicts.confidence)
 
     def _table(
         self, scored: NDArray[np.bool_], scores: Scores, verdicts: pd.Series
@@ -134,6 +141,10 @@ class Outsider(Contender):
         """A copy that is fitted again, with more rows."""
         return self.fitted(pd.concat([self.trained_on, rows], ignore_index=True))
 
+    def forecast(self) -> tuple[float, float]:
+        """It makes none."""
+        return np.nan, np.nan
+
     def look(self, rows: pd.DataFrame) -> Any:
         """The rows themselves."""
         return rows
@@ -158,7 +169,7 @@ Method: TypeAlias = str | BaseEstimator | Contender
 Methods: TypeAlias = Method | Sequence[Method] | Mapping[str, Method]
 
 
-def contenders(methods: Methods, seed: int = 0, reject_rate: float = 0.05) -> list[Contender]:
+def contenders(methods: Methods, seed: int = 0, **rates: Any) -> list[Contender]:
     """A contender for each method. A mapping's keys name them; `seed` is for methods by name."""
     named: list[tuple[str | None, Any]]
     if isinstance(methods, Mapping):
@@ -170,12 +181,12 @@ def contenders(methods: Methods, seed: int = 0, reject_rate: float = 0.05) -> li
     found = []
     for name, method in named:
         if isinstance(method, Contender):
-            found.append(replace(method, name=name or method.name, reject_rate=reject_rate))
+            found.append(replace(method, name=name or method.name, **rates))
         elif isinstance(method, str):
-            found.append(Contender(name or method, create(method, seed=seed), reject_rate))
+            found.append(Contender(name or method, create(method, seed=seed), **rates))
         elif isinstance(method, BaseEstimator):
             kind = Contender if isinstance(method, Attributor) else Outsider
-            found.append(kind(name or type(method).__name__, method, reject_rate))
+            found.append(kind(name or type(method).__name__, method, **rates))
         else:
             raise InputError(f"A method is a name or a scikit-learn estimator, not {method!r}.")
     if not found or len({each.name for each in found}) < len(found):

@@ -18,13 +18,13 @@ from .. import metrics
 from ..core.inputs import is_real
 from ..data.tables import Source
 from ..errors import InputError, name_some
-from .closed import named_a_generator
+from .claims import named_a_generator
 from .contenders import Contender
 from .results import Result, Rows, share
 from .study import Study, beside
 
 # %% ../../nbs/evaluation/open.ipynb #3773d239
-def _hidden_sets(study: Study, hold_out: Sequence[Any] | None, outside: bool) -> list[list[str]]:
+def hidden_sets(study: Study, hold_out: Sequence[Any] | None, outside: bool) -> list[list[str]]:
     table, classes = study.table, study.table.label.unique().tolist()
     if hold_out is not None:
         sets = [[str(name) for name in ([hold_out] if isinstance(hold_out, str) else hold_out)]]
@@ -44,16 +44,16 @@ def _hidden_sets(study: Study, hold_out: Sequence[Any] | None, outside: bool) ->
 
 def _runs(
     study: Study,
-    hidden_sets: list[list[str]],
+    hidings: list[list[str]],
     outside: list[pd.DataFrame],
     all_hidden: bool = False,
 ) -> Iterator[tuple[list[Contender], pd.DataFrame]]:
     """Each fit, with the rows to test it on and their roles."""
     for fold, train, test, _ in study.splits():
-        for hidden in hidden_sets:
+        for hidden in hidings:
             out = train.label.isin(hidden)
-            strangers = [test[test.label.isin(hidden)], train[out & all_hidden], *outside]
-            others = pd.concat(strangers, ignore_index=True)
+            outsiders = [test[test.label.isin(hidden)], train[out & all_hidden], *outside]
+            others = pd.concat(outsiders, ignore_index=True)
             others["role"] = np.where(
                 others.label.map(is_real).astype(bool), "photograph", "unknown"
             )
@@ -76,7 +76,8 @@ def open_figures(rows: pd.DataFrame) -> Callable[[Rows, bool], dict[str, float]]
     roles = [(rows.role == role).to_numpy() for role in ("known", "unknown", "photograph")]
     # A refusal is neither, and a method with no threshold has no such figures.
     named = named_a_generator(rows).to_numpy() + 0 * rejected
-    caught = (1 - named) * ~refused
+    caught = (rejected > 0) | rows.verdict.map(is_real).to_numpy(bool)
+    caught = caught + 0 * rejected
 
     def measure(own: Rows, whole: bool) -> dict[str, float]:
         known, unknown, photographs = (own[role[own]] for role in roles)
@@ -112,7 +113,7 @@ def open_set(
     outside = [
         study.outside(source, name) for name, source in sources.items() if source is not None
     ]
-    hidden = _hidden_sets(study, hold_out, unknown is not None)
+    hidden = hidden_sets(study, hold_out, unknown is not None)
     parts = [
         _standardised(study.predict(fitted, rows)).assign(condition="open")
         for fitted, rows in _runs(study, hidden, outside)
@@ -158,11 +159,11 @@ def grouping(
     """Group the rejected images, and compare the groups with the true generators."""
     study.require_ours("can group unknown images")
     outside = [] if unknown is None else [study.outside(unknown, "other")]
-    hidden, parts = _hidden_sets(study, hold_out, bool(outside)), []
+    hidden, parts = hidden_sets(study, hold_out, bool(outside)), []
     for run, (fitted, rows) in enumerate(_runs(study, hidden, outside, all_hidden=True)):
         for each in fitted:
             seen = each.look(rows)
             table = beside(rows, each.answer(seen)).assign(condition="open", run=run)
-            candidates = each.model.group_unknowns(seen, study.reject_rate).candidate
+            candidates = each.model.group_unknowns(seen, each.reject_rate).candidate
             parts.append(table.assign(candidate=candidates.reindex(table.index, fill_value=0)))
     return study.result("grouping", parts, grouping_figures, {"hold_out": hidden})

@@ -16,6 +16,7 @@ from . import papers
 from .closed import closed_set, robustness
 from .clusters import clusters
 from .contenders import Methods
+from .cross import cross_collection
 from .incremental import incremental
 from .open import grouping, open_set
 from .results import Result
@@ -25,6 +26,7 @@ from .study import Study
 PROTOCOLS: dict[str, Callable[..., Result]] = {
     "closed": closed_set,
     "open": open_set,
+    "cross-collection": cross_collection,
     "incremental": incremental,
     "robust": robustness,
     "grouping": grouping,
@@ -53,6 +55,8 @@ def evaluate(
     seed: int = 0,
     reject_rate: float = 0.05,
     verbose: bool = True,
+    error_rate: float = 0.05,
+    unseen: float = 0.25,
     **options: Any,  # The protocols' own
 ) -> Result:
     """Score methods on held-out images."""
@@ -63,7 +67,7 @@ def evaluate(
     if unused := sorted(set(options).difference(*taken.values())):
         raise InputError(f"The protocol {name_some(names)} has no option {name_some(unused)}.")
     chosen = usual_method(names) if methods is None else methods
-    study = Study(data, chosen, folds, seed, reject_rate, verbose)
+    study = Study(data, chosen, folds, seed, reject_rate, verbose, error_rate, unseen)
     return Result.join(
         [PROTOCOLS[name](study, **{k: options[k] for k in taken[name]}) for name in names]
     )

@@ -28,7 +28,7 @@ Rows = NDArray[np.intp]
 # The second argument of that is false in a bootstrap sample, where some figures mean nothing.
 Statistic = Callable[[pd.DataFrame], Callable[[Rows, bool], dict[str, float]]]
 _DRAWS = 500
-UNITS = "Shares are percentages, with 95% intervals over groups."
+UNITS = "Shares are percentages, with 95% intervals over groups or collections."
 
 
 def share(values: NDArray[Any]) -> float:

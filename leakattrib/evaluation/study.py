@@ -23,6 +23,7 @@ from ..core.estimator import Attributor
 from ..core.inputs import is_real
 from ..core.reading import traits_of
 from ..data.audit import Audit
+from ..data.collections import across_collections, collections_of, families_of, units_of
 from ..data.duplicates import pictures
 from ..data.images import obstacle, read_image
 from ..data.splits import group_folds
@@ -80,7 +81,9 @@ def _treated(rows: pd.DataFrame, treatment: Treatment) -> pd.DataFrame:
 
 def beside(rows: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     """Each answer with its image's path, label and group."""
-    facts = rows.filter(["path", "sha256", "label", "group", "fold", "role"]).reset_index(drop=True)
+    facts = rows.filter(
+        ["path", "sha256", "label", "family", "group", "unit", "fold", "role"]
+    ).reset_index(drop=True)
     return facts.join(answers, how="right")
 
 # %% ../../nbs/evaluation/study.ipynb #e9bfe09b
@@ -95,11 +98,14 @@ class Study:
         seed: int = 0,
         reject_rate: float = 0.05,
         verbose: bool = True,
+        error_rate: float = 0.05,
+        unseen: float = 0.25,
     ) -> None:
         if folds is not None and folds < 1:
             raise InputError("folds must be at least 1.")
-        self.seed, self.reject_rate, self.verbose = seed, reject_rate, verbose
-        self.contenders = contenders(methods, seed, reject_rate)
+        self.seed, self.verbose, self._most_folds = seed, verbose, folds
+        self.rates = {"reject_rate": reject_rate, "error_rate": error_rate, "unseen": unseen}
+        self.contenders = contenders(methods, seed, **self.rates)
         table = label_images(data)
         self.table = self.read(table[splits_of(table) != "unused"])
         self.notes = [f"Audit: {line}" for line in Audit.of(originals(self.table)).findings()]
@@ -114,7 +120,8 @@ class Study:
         wishes = [getattr(each.model, "cache", True) for each in self.contenders]
         traits = traits_of(images_of(table), open_cache(all(wishes) and wishes[0]), self.verbose)
         found = with_copies_grouped(with_traits(table.reset_index(drop=True), traits))
-        return found.assign(label=found.label.map(str), group=found.group.map(str))
+        found = found.assign(label=found.label.map(str), group=found.group.map(str))
+        return found.assign(family=found.label.map(families_of(found)).fillna(""))
 
     def outside(self, source: Source, name: str) -> pd.DataFrame:
         """Images from beyond the data set, less any that are in it after all."""
@@ -146,10 +153,30 @@ class Study:
         other.table = pd.concat([self.table, rows], ignore_index=True)
         return other
 
+    def by_collection(self) -> Self:
+        """The same study with a `unit` for each image, and folds that divide no collection."""
+        other, table = copy.copy(self), self.table.assign(collection=collections_of(self.table))
+        other.table, other.notes = self.table.assign(unit=self.table.group), [*self.notes]
+        if not across_collections(table):
+            other.notes.append(
+                "Most classes have one collection, so images were held out by their groups. "
+                "These figures hold only for images made and stored like them."
+            )
+            return other
+        other.table["unit"] = table.collection
+        if table.groupby("collection").fold.nunique().max() > 1:
+            folds = group_folds(table.label, units_of(table), 3, self.seed)
+            other.table["fold"], other.folds = (
+                folds,
+                sorted(set(folds.tolist()) - {-1})[: self._most_folds],
+            )
+            other.notes.append("The images were dealt into new folds, of whole collections.")
+        return other
+
     def using(self, methods: Methods) -> Self:
         """The same study with other methods."""
         other = copy.copy(self)
-        other.contenders = contenders(methods, self.seed, self.reject_rate)
+        other.contenders = contenders(methods, self.seed, **self.rates)
         return other
 
     def require_ours(self, ability: str) -> None:
@@ -221,7 +248,7 @@ class Study:
             "methods": {each.name: each.settings() for each in self.contenders},
             "models": {own.identity: name for own, name in fits if own.identity},
             "seed": self.seed,
-            "reject_rate": self.reject_rate,
+            **self.rates,
             "folds": self.folds,
             "data": {
                 "images": len(self.table),
