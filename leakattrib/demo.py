@@ -16,8 +16,9 @@ from .data.tables import label_images
 
 # %% ../nbs/demo.ipynb #ac915f76
 ABOUT = (
-    "The sample is tiles of openly licensed photographs: as they are (real), and after passing\n"
-    "through the autoencoders of Stable Diffusion (sd-vae) and SDXL (sdxl-vae).\n"
+    "The sample is tiles of openly licensed photographs: as they are (real), and after four\n"
+    "passes through the autoencoder of Stable Diffusion (sd-vae) or of SDXL (sdxl-vae).\n"
+    "Every tile is one of those three, so no unseen generator is allowed for (--unseen 0).\n"
     "The model fitted on it is a demonstration, and is not for evidence."
 )
 
@@ -31,6 +32,6 @@ def run_demo(model: Attributor) -> pd.DataFrame:
     """Fit on the sample's training split, and return verdicts on the rest with the `truth`."""
     table = label_images(sample_folder())
     held_out = table[table.split == "test"]
-    verdicts = model.fit(sample_folder()).attribute(held_out)
+    verdicts = model.fit(sample_folder(), report=False).attribute(held_out, unseen=0)
     names = [Path(path).relative_to(sample_folder()).as_posix() for path in verdicts.path]
     return verdicts.assign(path=names, truth=held_out.label.to_numpy())

@@ -24,7 +24,8 @@ def messy_case(run, program, folder):
         io.StringIO(run(program, "attribute", "case.safetensors", evidence, status=3))
     )
     table.index = [Path(path).name for path in table.path]
-    assert set(table.index) == {*files, "cut.jpg"} and table.verdict["cut.jpg"] == "error"
+    assert set(table.index) == {*files, "cut.jpg", "notes.txt"}
+    assert table.verdict["cut.jpg"] == "error"
     assert table.nearest[list(files)].notna().all()
     alike = [name for name, (picture, _) in LOSSLESS.items() if picture is PHOTO]
     assert table.p_value[alike].nunique() == table.verdict[alike].nunique() == 1
@@ -42,8 +43,9 @@ def test_demo_from_a_wheel_and_from_a_git_url(tmp_path):
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
     for source in [next(tmp_path.glob("*.whl")), git := f"git+{ROOT.as_uri()}"]:
         run(scripts / "pip", "install", "-q", source)
-        right = re.search(r"right for (\d+) of 36", run(scripts / "leakattrib", "demo"))
-        assert int(right[1]) > 20  # chance is 12
+        said = run(scripts / "leakattrib", "demo")
+        right, wrong = map(int, re.search(r"(\d+) are named rightly, (\d+) wrongly", said).groups())
+        assert right > 18 and wrong <= 1
         if source != git:
             messy_case(run, scripts / "leakattrib", tmp_path)
         run(scripts / "pip", "uninstall", "-qy", "leakattrib")
