@@ -3,6 +3,7 @@
 From an empty cache each part on `wild` takes most of an hour, so only `modern` runs by default.
 """
 
+import io
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from leakattrib.evaluation.claims import claim_figures
 from leakattrib.evaluation.cross import cross_collection
 from leakattrib.evaluation.results import Result
 from leakattrib.evaluation.study import Study
+from leakattrib.fetch import catalogue
 
 # The generators that both sets have, and their names in `wild`, which counts fine-tunes in.
 IN_WILD = {"flux.1-dev": "flux-1", "flux.1-krea": "flux-1", "juggernaut-xl": "sdxl"}
@@ -33,7 +35,9 @@ def transfer(study: Study, other: Path, names: dict[str, str]) -> Result:
     rows, known = study.read(label_images(other)), set(study.table.label.replace(names))
     roles = np.where(rows.label.isin(known), "known", "unknown")
     found = study.predict(study.fitted(study.table), rows.assign(role=roles, group=rows.collection))
-    return counted(study, [found.assign(verdict=found.verdict.replace(names), condition="as found")])
+    return counted(
+        study, [found.assign(verdict=found.verdict.replace(names), condition="as found")]
+    )
 
 
 def small_models(study: Study, draws: int) -> Result:
@@ -53,10 +57,15 @@ def main() -> None:
     """Run the benchmark."""
 
     @cache
-    def study(name: str, unseen: float = 0.25, collections: bool = True) -> Study:
+    def study(
+        name: str, unseen: float = 0.25, collections: bool = True, families: bool = False
+    ) -> Study:
         table = label_images(getattr(args, name))
         table = table.groupby(["label", "fold"]).head(args.limit or len(table))
         table = table if collections else table.rename(columns={"collection": "publisher"})
+        if name == "modern":
+            own = pd.read_csv(io.BytesIO(catalogue("modern"))).groupby("label").family.first()
+            table = table.assign(family=table.label.map(own) if families else "")
         return Study(table, ["tiles", old], unseen=unseen)
 
     def inferred() -> Result:
@@ -70,6 +79,7 @@ def main() -> None:
     parts = {
         "modern": lambda: cross_collection(study("modern"), conditions=CONDITIONS, shots=5),
         "modern-all": lambda: cross_collection(study("modern", unseen=0), hold_out=[]),
+        "modern-families": lambda: cross_collection(study("modern", 0, families=True), hold_out=[]),
         "small": lambda: small_models(study("modern"), draws=9),
         "modern-on-wild": lambda: transfer(study("modern"), args.wild, IN_WILD),
         "wild": lambda: cross_collection(study("wild")),

@@ -38,6 +38,9 @@ class Synthetic(TileProto):
     def _extractor(self, views: Sequence, store: bool, levelling: object = None):
         return lambda paths: (self._record(path, views) for path in paths)
 
+    def _resaved(self, table: pd.DataFrame) -> dict[int, Record]:
+        return {}
+
     def _record(self, path: str, views: Sequence) -> Record:
         own, found = digest(path), {}
         rows = torch.from_numpy(

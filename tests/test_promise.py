@@ -117,7 +117,7 @@ def test_the_summary_foresees_other_publishers(tmp_path):
 
     mixed = [str(path) for path in sorted((tmp_path / "data").rglob("*.png"))]
     naive = tiny("tiles", effort="fast").fit(mixed, np.repeat(list("abcd"), 24), range(96))
-    assert naive.summary().accuracy > 0.8 and "holds only for images" in naive.summary().caveat
+    assert naive.summary().accuracy > 0.8 and "hold only for images" in naive.summary().caveat
 
     options = ["--protocol", "cross-collection", "--effort", "fast", "--encoder", tiny_clip()]
     said = run("evaluate", tmp_path / "data", "--folds", 1, *options).stdout
@@ -129,7 +129,9 @@ def test_the_commands_take_the_rates_and_a_family(model, tmp_path):
     own, new = [tmp_path / "model", "--encoder", tiny_clip()], write_toys(tmp_path / "z", "z", 5)
     assert run("enroll", *own, "z", new, "--family", "late").exit_code == 0
     rates = ["--error-rate", 1, "--unseen", 0.5, "--reject-rate", 0]
-    assert "if 50% of suspects" in run("attribute", *own, new, *rates, "-o", tmp_path / "v.csv").stderr
+    assert (
+        "if 50% of suspects" in run("attribute", *own, new, *rates, "-o", tmp_path / "v.csv").stderr
+    )
     table = pd.read_csv(tmp_path / "v.csv")
     assert set(table.verdict) == {"z"} and set(table.family) == {"late"}
     assert "at most 2%" in run("summary", *own, "--error-rate", 0.02, "--unseen", 0).stdout

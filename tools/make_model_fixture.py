@@ -93,7 +93,7 @@ def main() -> None:
             model.fit(*toy_images("abc", 36, grain=True))
         model.enroll("new", toy_images("y", 5, grain=True)[0])
         model.save(file := folder / f"{method}.safetensors")
-        verdicts = load(file, **outside, **MACHINE).attribute(suspects)
+        verdicts = load(file, **outside, **MACHINE).attribute(suspects, error_rate=1)
         verdicts.drop(columns="path").to_json(folder / f"{method}.json")
     shutil.make_archive(str(target), "zip", folder)
 

@@ -12,9 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .roster import Member, Roster
+from .roster import Roster
 from .scoring import Scores
-from ..data.storage import Storage
 from ..heads.calibration import Reference
 
 # %% ../../nbs/core/evidence.ipynb #28271881

@@ -60,7 +60,7 @@ class Rule:
         """The held-out rows, weighted as suspects are expected, with their right `share`."""
         table = self.calibrator.held_out.query("confounded == 0")
         copies = self.unseen / np.where(table.hidden_classes, 4 * table.hidden_classes + 4, 1)
-        share = np.where(table.hidden, self.unseen - copies, 1 - self.unseen + copies)
+        share = np.where(table.hidden, 2 * (self.unseen - copies), 1 - self.unseen + copies)
         genuine = np.where(table.hidden, 1, (1 - self.unseen) / (1 - self.unseen + copies))
         return table.assign(weight=table.weight * share / (1 + table.resaved), share=genuine).query(
             "weight > 0"
@@ -123,7 +123,8 @@ class Rule:
             bound = wrong_share_bound(claimed, claimed - right, units, rows.image.to_numpy())
             real = (rows.real * rows.weight).to_numpy()
             accused = (claimed > 0) @ (real * (1 - rows.right.to_numpy())) / (real.sum() or 1)
-            safe = (bound <= self.error_rate) & (accused <= self.error_rate / 5)
+            allowed = self.error_rate / (2 if rows.unlike.any() else 1)
+            safe = (bound <= allowed) & (accused <= self.error_rate / 5)
             found.flat[kind] = THRESHOLDS[safe].min(initial=np.inf)
         return np.maximum(found, found[0, 0])
 

@@ -6,7 +6,7 @@
 __all__ = ['ModelSummary']
 
 # %% ../../nbs/core/summary.ipynb #4f72dece
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +31,7 @@ class ModelSummary:
     collections: int | None  # How many there were, if whole ones were held out; None if not known
 
     def _held_out(self, hidden: bool) -> pd.DataFrame:
-        """The held-out originals, with the names of their classes and what the rule makes of them."""
+        """The held-out originals, with their classes' names and the rule's decisions."""
         table = self.rule.calibrator.held_out
         table = table[(table.hidden == hidden) & (table.resaved + table.enrolled == 0)]
         names = pd.Index([member.name for member in self.roster.fitted], dtype=object)
@@ -112,8 +112,8 @@ class ModelSummary:
                 "An earlier release fitted this model, and measured less: a new fit will do better."
             )
         if self.collections:
-            return "That is for images from other collections than those it was fitted on."
-        return "Most classes have one collection, so that holds only for images made and stored like those."
+            return "The figures are for collections that the model was not fitted on."
+        return "Most classes have one collection, so the figures hold only for images like those."
 
     def lines(self) -> list[str]:
         """The summary, a sentence or two at a time."""

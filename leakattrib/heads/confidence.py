@@ -56,4 +56,4 @@ def wrong_share_bound(
     total = claimed.sum(1).clip(1e-12)
     share = wrong.sum(1) / total
     error = np.linalg.norm(wrong - share[:, None] * claimed, axis=1) / total
-    return (count * share + 1) / (count + 1) + error
+    return (count * share + 1) / (count + 1) + error / 2
