@@ -1,16 +1,18 @@
 """Image files as cameras, editors and broken downloads leave them."""
 
 import io
+import re
 import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import tiny
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageFile
+from PIL import Image, ImageCms, ImageFile
 from skimage import data
 
 from leakattrib import InputError, audit
@@ -48,12 +50,23 @@ def deep_colour_png(image):
     return raw_png(*image.size, 16, 2, b"".join(b"\0" + row.tobytes() for row in rows))
 
 
+def with_chunk(chunk):
+    content = encoded(PHOTO, "PNG")
+    return content[:33] + chunk + content[33:]
+
+
+LONG = zlib.compress(bytes(3_000_000))
 SECOND = {"save_all": True, "append_images": [PHOTO.rotate(180)]}
 LOSSLESS = {
     "a.png": (PHOTO, encoded(PHOTO, "PNG")),
     "alpha.png": (PHOTO, encoded(PHOTO.convert("RGBA"), "PNG")),
     "16-bit.png": (PHOTO, deep_colour_png(PHOTO)),
     "animated.png": (PHOTO, encoded(PHOTO, "PNG", **SECOND)),
+    "long-text.png": (PHOTO, with_chunk(png_chunk(b"zTXt", b"workflow\0\0" + LONG))),
+    "large-profile.png": (PHOTO, with_chunk(png_chunk(b"iCCP", b"p\0\0" + LONG))),
+    "side-checksum.png": (PHOTO, with_chunk(png_chunk(b"tEXt", b"a\0b")[:-1] + b"?")),
+    "a.ppm": (PHOTO, encoded(PHOTO, "PPM")),
+    "a.tga": (PHOTO, encoded(PHOTO, "TGA")),
     "a.webp": (PHOTO, encoded(PHOTO, "WEBP", lossless=True)),
     "pages.tif": (PHOTO, encoded(PHOTO, "TIFF", compression="tiff_lzw", **SECOND)),
     "cmyk.tif": (PHOTO, encoded(PHOTO.convert("CMYK"), "TIFF")),
@@ -99,7 +112,28 @@ def test_the_same_pixels_get_the_same_verdict_in_any_lossless_container(model, t
     verdicts = model.attribute(written(tmp_path, {k: v[1] for k, v in LOSSLESS.items()}))
     expected = model.attribute([LOSSLESS[name][0] for name in sorted(LOSSLESS)])
     assert verdicts.nearest.notna().all()
-    assert verdicts.iloc[:, 2:].equals(expected.iloc[:, 2:])
+    assert (
+        verdicts.iloc[:, 2:].drop(columns="note").equals(expected.iloc[:, 2:].drop(columns="note"))
+    )
+    several = [Path(path).name for path in verdicts.path[verdicts.note != expected.note]]
+    assert several == ["animated.png", "pages.tif", "palette.gif"]
+    assert verdicts.note.str.contains("first of several frames").sum() == 3
+
+
+def profile(primaries):
+    """Pillow's sRGB profile with its red, green and blue taken in another order."""
+    content = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    names = dict(zip([b"rXYZ", b"gXYZ", b"bXYZ"], primaries, strict=True))
+    return re.sub(b"[rgb]XYZ", lambda found: names[found[0]], content, count=3)
+
+
+def test_a_colour_profile_is_applied_unless_it_changes_nothing():
+    stored, turned = Image.merge("RGB", PHOTO.split()[::-1]), profile([b"bXYZ", b"gXYZ", b"rXYZ"])
+    for image, kind in [(stored, "PNG"), (stored, "TIFF"), (stored.convert("RGBA"), "PNG")]:
+        seen = read_image(io.BytesIO(encoded(image, kind, icc_profile=turned)))
+        assert np.abs(np.subtract(seen, PHOTO, dtype=int)).max() <= 1
+    for harmless in [profile([b"rXYZ", b"gXYZ", b"bXYZ"]), b"broken"]:
+        assert read_image(io.BytesIO(encoded(PHOTO, "PNG", icc_profile=harmless))) == PHOTO
 
 
 @pytest.mark.filterwarnings("ignore:.*EXIF")

@@ -8,7 +8,7 @@ import pytest
 from conftest import run, tiny
 from PIL import Image
 
-from leakattrib import InputError, read_dataset
+from leakattrib import InputError, evaluate, read_dataset
 from leakattrib.data.tables import each_path, list_images
 from leakattrib.testing import toy_images
 
@@ -114,6 +114,10 @@ def test_a_nature_folder_by_itself_is_not_guessed_at(model, tmp_path):
     with pytest.raises(InputError, match="flux/nature may hold photographs, or images by flux"):
         model.fit(tmp_path)
     assert len(list_images(tmp_path)) == 3
+    with pytest.raises(InputError, match="may hold photographs"):
+        model.fit(*toy_images("bc", 2)).enroll("flux", tmp_path / "flux")
+    with pytest.raises(InputError, match="may hold photographs"):
+        evaluate(toy_images("bc", 6), model, "open", unknown=tmp_path, verbose=False)
     (tmp_path / "flux/nature").rename(tmp_path / "flux/landscapes")
     assert labels(tmp_path) == {"0": "flux", "1": "flux", "2": "real"}
 
@@ -152,5 +156,13 @@ def test_a_doubtful_row_is_named_with_its_cause(row, causes, model, tmp_path):
 
 
 def test_a_workbook_is_named_as_one(tmp_path):
-    (tmp_path / "list.xlsx").touch()
-    assert "save its sheet as CSV" in run("audit", tmp_path / "list.xlsx").stderr
+    for name, cause in [("list.xlsx", "or is damaged"), ("list.ods", "save its sheet as CSV")]:
+        (tmp_path / name).touch()
+        assert cause in run("audit", tmp_path / name).stderr
+
+
+def test_a_samplers_steps_are_not_post_processing(model, tmp_path):
+    tree(tmp_path, *(f"{n}.png" for n in range(4)))
+    rows = [f"{n}.png,{'xy'[n % 2]},{step}" for n, step in enumerate([0, 20, 30, 50])]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,label,step", *rows]))
+    assert sizes(model.fit(tmp_path)) == {"x": 2, "y": 2} and run("audit", tmp_path).exit_code == 0

@@ -8,7 +8,6 @@ __all__ = ['Enrolment', 'odd_ones_out']
 # %% ../../nbs/core/enrolment.ipynb #f8200df4
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -20,18 +19,17 @@ from scipy.spatial.distance import squareform
 from torch import Tensor
 
 from leakattrib.core.inputs import (
+    Features,
     Images,
     Label,
     check_spelling,
     is_real,
-    leave_out,
-    table_of,
 )
 from .roster import PROVISIONAL_BELOW, Member, Roster
 from .rule import Rule
 from .scoring import Scorer
-from ..data.folders import holds_photographs, step_of
-from ..data.tables import images_of
+from ..data.duplicates import pictures
+from ..data.tables import images_of, images_of_class
 from ..data.traits import Traits, require_readable, with_traits
 from ..errors import InputError, name_some, printable
 from ..heads.calibration import Reference
@@ -89,13 +87,13 @@ class Enrolment:
             )
         if self.storage_gap:
             lines.append(
-                f"Only this class is learned at {self.storage_gap}, so it attracts any image stored "
-                "that way, and will not be named for one. Fit again with these images, and all "
-                "classes will be levelled."
+                f"Only this class is learned at {self.storage_gap}, so it attracts any image "
+                "stored that way, and will not be named for one. Fit again with these images, and "
+                "all classes will be levelled."
             )
         elif not self.nameable:
             lines.append(
-                "At the default rates this model cannot name it reliably, so it will show only as "
+                "At the default rates this model cannot name it, so it will show only as "
                 "the nearest class. Fit again with more of its images."
             )
         return "\n".join(map(printable, lines))
@@ -140,37 +138,22 @@ def gather(head: Head, parts: Iterable[Blocks], fresh: NDArray[np.bool_]) -> tup
     return Blocks.join(sample), total / max(1, fresh.sum()) if head.closed_form else torch.cat(kept)
 
 
-def _generated(table: pd.DataFrame, name: Label) -> pd.DataFrame:
-    """A generator's folder without the photographs and the copies that data sets keep in it."""
-    folders = table.path.map(lambda path: Path(path).absolute().parent)
-    if not is_real(name):
-        distinct = set(folders)
-        shared = set.intersection(*({own, *own.parents} for own in distinct))
-        real = {
-            own
-            for own in distinct
-            for above in [own, *own.parents]
-            if holds_photographs(above) or (above.name.lower() == "real" and above not in shared)
-        }
-        if (photographs := folders.isin(real)).all():
-            raise InputError(
-                "These images lie in a data set's folder of photographs: "
-                f"move them, if {name} made them."
-            )
-        table = leave_out(table, photographs, "they lie in a data set's folder of photographs")
-    copies = folders[table.index].map(lambda folder: step_of(folder.name) > 0)
-    return leave_out(table, copies & (not copies.all()), "post-processed copies")
-
-
 def choose_support(
     images: Images, name: Label, roster: Roster, inspect: Callable[[list[Any]], Iterable[Traits]]
 ) -> pd.DataFrame:
-    """The distinct images to enrol, with their traits, unless one of them is unfit for it."""
+    """The distinct pictures to enrol, with the `fresh` ones marked. An unfit one stops it."""
     check_spelling([*roster.classes, name])
-    table = _generated(table_of(images), name)
+    table = images_of_class(
+        images.table if isinstance(images, Features) else images, str(name), is_real(name)
+    )
     require_readable(table := with_traits(table, inspect(images_of(table))))
     for path, digest, obstacle in zip(table.path, table.digest, table.obstacle, strict=True):
         if (owner := roster.owners.get(digest, name)) != name or obstacle:
             cause = obstacle or f"it is already in the class {owner}"
             raise InputError(f"Cannot enrol {path}: {cause}.")
-    return table.drop_duplicates("digest").sort_values("digest")
+    # Of a picture and its copies, the best preserved stands for them all.
+    table = table.sort_values(["side", "quality", "digest"], ascending=False)
+    table = table[~pd.Series(pictures(table.fingerprint), table.index).duplicated()]
+    rows = zip(table.digest, table.fingerprint, strict=True)
+    fresh = [own not in roster.owners and name not in roster.copied(like) for own, like in rows]
+    return table.assign(label=name, fresh=fresh).sort_values("digest")

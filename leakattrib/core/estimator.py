@@ -42,6 +42,7 @@ from leakattrib.core.inputs import (
     check_label,
     choose_training_set,
     labelled_table_of,
+    suspects_of,
     table_of,
 )
 from .migrations import upgraded
@@ -151,7 +152,7 @@ class Attributor(ClassifierMixin, Reader):
             roster,
             Calibrator.fit(folds, data, roster, copies, new.levelling_),
         )
-        vars(self).update(vars(new))
+        self.__dict__.update(vars(new))
         print(self.summary(), file=out)
         return self
 
@@ -266,7 +267,7 @@ class Attributor(ClassifierMixin, Reader):
         unseen: float = 0.25,
     ) -> Explanation:
         """Why an image got its verdict. The result displays itself in a notebook."""
-        scorer, table, roster = self.scorer_, table_of(image), self.roster_
+        scorer, table, roster = self.scorer_, suspects_of(image), self.roster_
         if training is not None:
             self.locate(training)
         if len(table) != 1:
@@ -314,14 +315,20 @@ class Attributor(ClassifierMixin, Reader):
         """Learn a class from any number of images, without retraining."""
         scorer, roster = self.scorer_, self.roster_
         name = roster.spelled(check_label(name))
-        rows = choose_support(X, name, roster, self._survey).assign(label=name)
+        rows = choose_support(X, name, roster, self._survey)
         rows = rows if family is None else rows.assign(family=family)
-        fresh = ~rows.digest.isin(roster.owners.keys()).to_numpy()
+        fresh = rows.fresh.to_numpy()
         parts = map(self._embed, chunks(self._read(rows, self._views(len(rows)))))
         embeddings, support = gather(self.head_, parts, fresh)
         gap = storage_gap(rows, self.levelling_, self.sides_, self.qualities_)
         member = Member.of(rows, self.levelling_, gap)
-        member = replace(member, name=name, digests=tuple(rows.digest[fresh]), support=support)
+        member = replace(
+            member,
+            name=name,
+            digests=tuple(rows.digest[fresh]),
+            fingerprints=tuple(rows.fingerprint[fresh]),
+            support=support,
+        )
         report = Enrolment.of(member, rows.path, embeddings, scorer, Rule(self.calibrator_))
         if fresh.any():
             self.roster_, self.sources_ = roster.add(member), self.sources_ | some_sources(rows)

@@ -27,6 +27,9 @@ from ..heads.calibration import Reference
 from ..heads.head import Blocks, Head
 
 # %% ../../nbs/core/explanation.ipynb #d757608d
+_COLUMNS = ("label", "prototype", "digest", "source", "score")  # Of the neighbours
+
+
 class Contributions(NamedTuple):
     """What a method can say of one image's raw scores."""
 
@@ -103,9 +106,6 @@ def neighbours(
         for n, name in enumerate(_COLUMNS)
     }
     return pd.DataFrame(cells).astype({"score": float})
-
-
-_COLUMNS = ("label", "prototype", "digest", "source", "score")
 
 
 def _votes(

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .inputs import Features, Images, table_of
+from .inputs import Features, Images, suspects_of, table_of
 from ..data.levelling import Levelling, choose_levelling
 from ..data.storage import Resaved
 from ..data.streams import batches
@@ -63,6 +63,12 @@ class Embedded:
         paths = [path for part in parts for path in part.paths]
         records = [record for part in parts for record in part.records]
         return cls(paths, records, Blocks.join([part.embeddings for part in parts]), parts[0].space)
+
+    def take(self, rows: NDArray[np.intp]) -> "Embedded":
+        """Some of the images."""
+        own = self.embeddings.take((self.scored.cumsum() - 1)[rows][self.scored[rows]])
+        paths, records = [self.paths[n] for n in rows], [self.records[n] for n in rows]
+        return Embedded(paths, records, own if self.scored[rows].any() else Blocks(), self.space)
 
     def __repr__(self) -> str:
         return f"<Embeddings of {len(self.paths)} images>"
@@ -126,6 +132,10 @@ class Reader(BaseEstimator, ABC):
         cluster = {"client": self.client, "make_encoder": twin._own_encoder}
         return ClusterExtractor(encoder, views, open_cache(self.cache), store, levelling, **cluster)
 
+    def _keeps(self, suspects: int) -> bool:
+        """Whether their features go into the cache: not in bulk, nor if they decode to pictures."""
+        return suspects <= _BULK and not getattr(self._own_encoder(), "invertible", False)
+
     def _records(
         self,
         images: list[Any],
@@ -133,7 +143,7 @@ class Reader(BaseEstimator, ABC):
         query: bool,
         levelling: Levelling | None = None,
     ) -> Iterable[Record]:
-        extractor = self._extractor(views, not query or len(images) <= _BULK, levelling)
+        extractor = self._extractor(views, not query or self._keeps(len(images)), levelling)
         return progress(extractor(images), "Encoding", len(images), self.verbose)
 
     def _read(
@@ -153,7 +163,7 @@ class Reader(BaseEstimator, ABC):
 
     def _embedded(self, X: Images, query: bool = True) -> Iterator[Embedded]:
         check_is_fitted(self)
-        table = table_of(X)
+        table = suspects_of(X)
         return self._in_parts(
             iter(table.path), self._records(images_of(table), self._views(), query)
         )
@@ -161,7 +171,7 @@ class Reader(BaseEstimator, ABC):
     def _streamed(self, paths: Iterable[str], count: int) -> Iterator[Embedded]:
         """The same for `count` files that are listed only as they are needed."""
         names, files = tee(paths)
-        records = self._extractor(self._views(), count <= _BULK)(files)
+        records = self._extractor(self._views(), self._keeps(count))(files)
         return self._in_parts(names, progress(records, "Encoding", count, self.verbose))
 
     def _in_parts(self, paths: Iterator[str], records: Iterable[Record]) -> Iterator[Embedded]:
@@ -186,9 +196,13 @@ class Reader(BaseEstimator, ABC):
         records = zip(self._records(images_of(table), views, False, levelling), traits, strict=True)
         return Features(table.assign(image=[replace(r, traits=own) for r, own in records]))
 
-    def embed(self, X: Images) -> Embedded:
+    def embed(
+        self,
+        X: Images,
+        keep: bool = False,  # Cache the features whatever they are, as those of training images are
+    ) -> Embedded:
         """Embeddings for `judge`. A bad file keeps its place, and raises nothing."""
-        return Embedded.join(list(self._embedded(X, query=False)))
+        return Embedded.join(list(self._embedded(X, query=not keep)))
 
 
 def traits_of(images: list[Any], cache: FeatureCache | None, verbose: bool) -> Iterable[Traits]:

@@ -15,10 +15,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .inputs import Label, sort_labels
 from ..data.collections import families_of
+from ..data.duplicates import as_words, copies_of
 from ..data.levelling import Levelling
 from ..data.storage import Storage
 from ..errors import InputError, name_some
@@ -38,6 +40,7 @@ class Member:
     family: str = ""
     storage: Storage = _ANY  # Of its images, once levelled
     storage_gap: str = ""  # How that differs from every other class's, if it does
+    fingerprints: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, rows: pd.DataFrame, levelling: Levelling, gap: str) -> Self:
@@ -46,7 +49,15 @@ class Member:
             rows.label.iloc[0],
             Storage.of(levelling.stored(rows.side, rows.shown_quality)),
         )
-        return cls(name, tuple(rows.digest), None, families_of(rows).get(name, ""), storage, gap)
+        return cls(
+            name,
+            tuple(rows.digest),
+            None,
+            families_of(rows).get(name, ""),
+            storage,
+            gap,
+            tuple(rows.fingerprint),
+        )
 
     @property
     def id(self) -> str:
@@ -124,6 +135,18 @@ class Roster:
         """The class of each image's digest."""
         return {digest: member.name for member in self.members for digest in member.digests}
 
+    @cached_property
+    def _prints(self) -> tuple[list[Label], NDArray[np.uint64]]:
+        names = [member.name for member in self.members for _ in member.fingerprints]
+        return names, as_words(own for member in self.members for own in member.fingerprints)
+
+    def copied(self, fingerprint: str) -> list[Label]:
+        """The classes that hold a near duplicate of an image."""
+        names, words = self._prints
+        return (
+            sort_labels(names[row] for row in copies_of(fingerprint, words)) if fingerprint else []
+        )
+
     def add(self, enrolment: Member) -> Self:
         """The roster with one more enrolment."""
         if enrolment.family not in (
@@ -164,6 +187,7 @@ class Roster:
         tensors = {}
         for index, member in enumerate(self.fitted + self.enrolments):
             tensors[f"digests{index}"] = digest_rows(member.digests)
+            tensors[f"fingerprints{index}"] = digest_rows(member.fingerprints)
             if member.support is not None:
                 tensors[f"support{index}"] = member.support
         facts = {
@@ -186,6 +210,7 @@ class Roster:
                 family,
                 Storage(*storage),
                 gap,
+                digests_of(tensors.get(f"fingerprints{index}", torch.empty(0))),
             )
             for index, (name, (family, storage, gap)) in rows
         )

@@ -85,5 +85,5 @@ class TrainedMethod(Attributor):
             twin, own = self._trained(data.take(rest[~out[rest]])), out.nonzero()[:, 0]
             both = (torch.cat([rows[~out[rows]], own]) for rows in (held, seen))
             folds.append(fold(twin, next(both), next(both), hidden.tolist()))
-        vars(self).update(vars(self._trained(data) if self._refit and folds else first))
+        self.__dict__.update(vars(self._trained(data) if self._refit and folds else first))
         return folds

@@ -18,8 +18,10 @@ from .reading import Embedded
 from .roster import PROVISIONAL_BELOW, Roster
 from .rule import Rule
 from .scoring import Scorer, Scores
+from ..data.folders import named_as_image
+from ..data.images import NOT_AN_IMAGE
 from ..encoders.extraction import Record
-from ..errors import printable_lines
+from ..errors import name_some, printable_lines
 
 # %% ../../nbs/core/verdicts.ipynb #e65e2957
 COLUMNS = {
@@ -68,6 +70,10 @@ def _notes(record: Record, nearest: Label, roster: Roster, sides: Sequence[int])
     low, high = sides
     if record.digest in roster.owners:
         yield f"the model was given this image as {roster.owners[record.digest]}"
+    elif names := roster.copied(record.fingerprint):
+        yield f"the model was given a copy of this image as {name_some(names)}"
+    if record.more_frames:
+        yield "only the first of several frames was judged"
     if not 0.8 * low <= record.levelling.side_after(record.side) <= 1.25 * high:
         fitted = f"{low}" if low == high else f"{low}-{high}"
         yield f"{record.side} px is outside the sizes fitted ({fitted} px)"
@@ -92,22 +98,23 @@ def _statement(own: Any, nearest: Label, family: str) -> str:
     """One decided row of evidence as a sentence."""
     if not own.known:
         return "The image is unlike every class of this model, which does not mean that it is real."
-    doubt = (
-        "it is stored in a way that only this class was learned in, which may be all the likeness" if own.confounded
-        else "it is stored unlike the examples of that class" if own.unlike
-        else "the model cannot know every generator" if is_real(nearest)
-        else "a close relative that the model does not know could look the same"
-    )  # fmt: skip
+    doubt = "a close relative that the model does not know could look the same"
+    if own.confounded:
+        doubt = "it is stored as only this class was, which may be all the likeness"
+    elif own.unlike:
+        doubt = "it is stored unlike the examples of that class"
+    elif is_real(nearest):
+        doubt = "the model cannot know every generator"
     source = "a real image" if is_real(nearest) else nearest
     measured = own.confidence == own.confidence
     strength = f"confidence {percent(own.confidence)}" if measured else "confidence not measured"
     if own.named:
         return f"The pixels point to {source} ({strength}), though {doubt}."
     if own.family_named:
-        sure = percent(own.family_confidence)
-        return f"The pixels point to the {family} family (confidence {sure}), but to no one member of it."
+        strength = f"confidence {percent(own.family_confidence)}"
+        return f"The pixels point to the {family} family ({strength}), but to no one member."
     reason = f", and {doubt}" * bool(own.confounded or own.unlike)
-    return f"No source can be named: the nearest is {source} ({strength}), which is not enough{reason}."
+    return f"The evidence is too weak for a name: the nearest is {source} ({strength}){reason}."
 
 
 def _rows(
@@ -149,7 +156,8 @@ def verdicts(
     """A row for every image, in order."""
     scored, rows = _rows(images, scores, scorer, rule, sides), []
     for path, record in zip(images.paths, images.records, strict=True):
-        refusal = {"verdict": "error" if record.error else "undetermined"}
+        other = record.error == NOT_AN_IMAGE and not named_as_image(path)
+        refusal = {"verdict": "error" if record.error and not other else "undetermined"}
         row = next(scored) if record.usable else refusal | {"note": record.error or record.obstacle}
         blank = {"family": "", "statement": f"There is no verdict: {row['note']}."}
         rows.append({"path": path, "sha256": record.sha256, **blank, **row})

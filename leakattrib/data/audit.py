@@ -6,7 +6,8 @@
 __all__ = ['Audit', 'audit']
 
 # %% ../../nbs/data/audit.ipynb #1005be84
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.tree import DecisionTreeClassifier
 
-from .splits import group_folds
+from .duplicates import miniature, recut
+from .images import read_image
+from .splits import group_folds, merge_groups
+from .streams import ahead
 from .tables import Source, images_of, label_images, originals
 from .traits import survey, with_copies_grouped, with_traits
 from ..errors import InputError, name_some, printable
@@ -28,6 +32,7 @@ _KINDS = {
     "metadata": ["metadata"],
 }
 _TOGETHER = "all of these"
+_RECUT = 10_000  # Images. Every pair is compared, which takes a minute at this size
 _PER_CLASS = 200  # More images would not change the answer
 
 
@@ -131,7 +136,15 @@ def audit(
 ) -> Audit:
     """Audit a folder per class, a manifest, a table or a list of images."""
     table = originals(label_images(source, labels, groups))
-    return Audit.of(with_traits(table, survey(images_of(table))))
+    found = Audit.of(with_traits(table, survey(images_of(table))))
+    if len(images := found.images) > _RECUT:
+        warnings.warn(
+            f"Past {_RECUT} images, mirrored and cropped copies are not sought.", stacklevel=2
+        )
+        return found
+    small = ahead(lambda image: miniature(read_image(image)), images_of(images), 4, 8)
+    pictures = merge_groups(images.picture, recut(list(small))).astype(int)
+    return replace(found, images=images.assign(picture=pictures))
 
 # %% ../../nbs/data/audit.ipynb #a2da0486
 def _shortcut_findings(shortcuts: pd.DataFrame) -> list[str]:

@@ -16,17 +16,17 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
-from PIL import Image, JpegImagePlugin
+from PIL import JpegImagePlugin
 
 from .compression import LOSSLESS, pixel_quality, table_quality
 from .duplicates import fingerprint, pictures
 from leakattrib.data.images import (
     DECODING,
-    FORMATS,
     ImageLike,
     exif_tag,
     file_digest,
     obstacle,
+    open_image,
     pixel_digest,
     read_image,
 )
@@ -69,7 +69,7 @@ def _short(value: object) -> str:
 
 
 def _header(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with Image.open(path, formats=FORMATS) as file:
+    with open_image(Path(path)) as file:
         # Make, model and software
         makers = [exif_tag(file, tag) if "exif" in file.info else None for tag in (271, 272, 305)]
         # Pillow reports the fields that a format requires as if they were metadata.

@@ -21,10 +21,12 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ..data.compression import LOSSLESS, pixel_quality
+from ..data.duplicates import fingerprint
 from leakattrib.data.images import (
     DECODING,
     ImageLike,
     file_digest,
+    has_more_frames,
     obstacle,
     pixel_digest,
     read_image,
@@ -65,6 +67,8 @@ class Record:
     digest: str = ""  # Of the pixels
     side: int = 0  # The short side, in pixels
     quality: int = LOSSLESS  # Of JPEG, as the pixels show it
+    fingerprint: str = ""  # For near duplicates
+    more_frames: bool = False  # Whether only the first of several was read
     obstacle: str = ""  # Why it cannot be judged
     error: str = ""  # Why it could not be read
     recipe: str = ""  # Of the encoder
@@ -90,6 +94,7 @@ def readable(records: Iterable[Record], paths: Sequence[str]) -> Iterator[Record
 # %% ../../nbs/encoders/extraction.ipynb #4b489c3e
 # Raise this when a view or a levelling gives other pixels under an unchanged recipe.
 _VERSION = 1
+_FACTS = ("digest", "side", "quality", "fingerprint", "more_frames", "obstacle")
 
 _Job = tuple[Record, dict[View, Crops]]
 
@@ -178,15 +183,14 @@ class Extractor:
         if not record.digest:
             record.digest, record.side = pixel_digest(image), min(image.size)
             record.quality, record.obstacle = pixel_quality(image), obstacle(image)
+            record.fingerprint, record.more_frames = fingerprint(image), has_more_frames(source)
             self._remember_facts(record)
             self._recall(record)
         return image
 
     def _remember_facts(self, record: Record) -> None:
         if record.sha256:
-            facts = {
-                name: getattr(record, name) for name in ("digest", "side", "quality", "obstacle")
-            }
+            facts = {name: getattr(record, name) for name in _FACTS}
             self._remember(self._key(record), json.dumps(facts).encode())
         if self.levelling and record.seen:
             self._remember(self._key(record, self.levelling), bytes.fromhex(record.seen))

@@ -33,9 +33,9 @@ from leakattrib.data.tables import (
     held_out,
     images_of,
     label_images,
-    list_images,
     originals,
     splits_of,
+    with_default_label,
 )
 from ..data.traits import with_copies_grouped, with_traits
 from ..encoders.cache import open_cache
@@ -125,9 +125,10 @@ class Study:
 
     def outside(self, source: Source, name: str) -> pd.DataFrame:
         """Images from beyond the data set, less any that are in it after all."""
-        table = list_images(source)
-        labels = table.label.fillna(name) if "label" in table and name != "real" else name
-        found = self.read(originals(label_images(table.assign(label=labels))))
+        table = with_default_label(source, name, one_class=name == "real")
+        found = self.read(
+            originals(label_images(table.assign(label="real") if name == "real" else table))
+        )
         if both := sorted(
             label for label in set(found.label) & set(self.table.label) if not is_real(label)
         ):
