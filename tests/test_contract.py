@@ -19,6 +19,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 
 from leakattrib import InputError, load, read_dataset, testing
 from leakattrib.core.files import read_model
+from leakattrib.data.images import pixel_digest, read_image
 from leakattrib.encoders.extraction import Extractor
 from leakattrib.metrics import auroc
 from leakattrib.registry import METHODS
@@ -135,7 +136,8 @@ def test_a_refit_encodes_nothing_and_ignores_file_order(fitted, known, suspects)
     shuffled = read_dataset(known).sample(frac=1, random_state=0)
     expected = fitted.predict_proba(suspects)
     with patch.object(Extractor, "_encode", autospec=True, side_effect=Extractor._encode) as spy:
-        assert_allclose(clone(fitted).fit(shuffled).predict_proba(suspects), expected, atol=1e-4)
+        again = clone(fitted).fit(shuffled)
+    assert_allclose(again.predict_proba(suspects), expected, atol=1e-4)
     assert {call.args[0].encoder.recipe for call in spy.call_args_list} <= {"pixels"}
 
 
@@ -223,10 +225,10 @@ def test_too_few_images_give_no_verdict(method, count, tmp_path):
     assert verdicts.note.str.startswith("too few held-out images").all()
 
 
-def test_a_rare_class_is_named_and_accepted():
+def test_a_rare_class_is_nearest_and_accepted():
     images, labels = map(list.__add__, toy_images("a", 300), toy_images("c", 3))
     verdicts = tiny("tiles", effort="fast").fit(images, labels).attribute(toy_images("c", 20, 1)[0])
-    assert (verdicts.nearest == "c").all() and (verdicts.verdict == "c").mean() >= 0.7
+    assert (verdicts.nearest == "c").all() and verdicts.known.mean() >= 0.7
 
 
 def test_a_thousand_images_enrol_at_once(known, tmp_path):
@@ -252,6 +254,19 @@ def test_bulk_attribution_does_not_fill_the_cache(known, tmp_path):
         assert not len(Cache(tmp_path))
         model.attribute(toy_images("a", 3, seed=1)[0])
         assert len(Cache(tmp_path))
+
+
+@pytest.mark.parametrize("method", ["proto", "latte"])
+def test_a_suspects_latents_are_never_cached(method, suspects, tmp_path):
+    model = tiny(method, epochs=1).fit(*toy_images("ab", 2)).set_params(cache=tmp_path)
+    (
+        model.attribute(suspects / "a"),
+        model.embed(suspects / "b"),
+        model.explain(suspects / "c/000.png"),
+    )
+    list(model.stream([str(suspects / "c/001.png")], 1))
+    digests = [pixel_digest(read_image(path)) for path in suspects.glob("*/*.png")]
+    assert not [key for key in Cache(tmp_path) if any(digest in key for digest in digests)]
 
 
 def test_fit_leaves_out_the_test_split_and_its_copies(tmp_path, capsys):

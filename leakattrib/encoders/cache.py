@@ -54,6 +54,9 @@ class FeatureCache:
     ) -> None:
         self.folder = _folder(folder)
         try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            if self.folder == Path(platformdirs.user_cache_dir("leakattrib")):
+                self.folder.chmod(0o700)
             self._store = store = diskcache.Cache(self.folder, disk=_BytesOnly)
             if size_limit is None and store.size_limit == diskcache.DEFAULT_SETTINGS["size_limit"]:
                 size_limit = 10 * 10**9

@@ -65,6 +65,8 @@ def _stop(pipeline: Any, step: int, timestep: Tensor, values: dict[str, Tensor])
 class TrajectoryEncoder:
     """A frozen diffusers pipeline, loaded on first use."""
 
+    invertible = True  # so a suspect's latents are never cached
+
     def __init__(
         self,
         name: str,  # A Hugging Face id or a folder

@@ -66,6 +66,8 @@ def _frozen(network: nn.Module, side: int) -> Callable[[Tensor], Tensor]:
 class VAEEncoder:
     """The encoding half of a diffusers `AutoencoderKL`, loaded on first use."""
 
+    invertible = True  # so a suspect's latents are never cached
+
     def __init__(
         self,
         name: str = DEFAULT_VAE,  # A Hugging Face id, with an optional subfolder, or a folder

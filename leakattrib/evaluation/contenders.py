@@ -90,7 +90,7 @@ class Contender:
 
     def look(self, rows: pd.DataFrame) -> Any:
         """The work on some images that enrolment does not make stale."""
-        return self.model.embed(rows)
+        return self.model.embed(rows, keep=True)
 
     def answer(self, seen: Any) -> pd.DataFrame:
         """The table for what `look` returned."""
