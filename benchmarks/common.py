@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from leakattrib.core.files import replacing
 from leakattrib.evaluation.results import Result
+from leakattrib.outputs import replacing
 
 
 def parser(description: str, limit: str) -> argparse.ArgumentParser:

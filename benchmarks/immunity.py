@@ -8,12 +8,12 @@ import pandas as pd
 from common import folder, measured, parser
 from PIL import Image
 
-from leakattrib.core.files import replacing
 from leakattrib.data.images import file_digest, read_image, seed_from
 from leakattrib.data.tables import label_images
 from leakattrib.evaluation.closed import closed_figures
 from leakattrib.evaluation.results import Result
 from leakattrib.evaluation.study import Study
+from leakattrib.outputs import replacing
 from leakattrib.tiles import TileProto
 
 WAYS: dict[str, Callable[[Image.Image, Path], None]] = {

@@ -18,10 +18,10 @@ from .core.estimator import Attributor
 from .core.verdicts import Verdicts, verdict_table
 from .data.images import file_digest
 from .data.streams import batches
-from .data.tables import each_path
+from .data.tables import each_suspect
 from .errors import InputError
-from .export import as_jsonl, write_parts
-from .outputs import VERDICT_FILES, check_output
+from .export import as_jsonl, stamp, write_parts
+from .outputs import VERDICT_FILES, check_output, locked
 from .ui.reports import write_verdicts
 
 # %% ../nbs/bulk.ipynb #4e11e6de
@@ -31,8 +31,14 @@ OnError = (
 )  # Told the path of each unreadable file, and the cause
 
 
-def _paths(sources: Sources) -> Iterator[str]:
-    return chain.from_iterable(map(each_path, sources))
+def _paths(sources: Sources, journal: Path | None = None) -> Iterator[str]:
+    """Every file, but for a run's own, which may lie among the evidence."""
+    own = {journal.resolve(), journal.with_suffix("").resolve()} if journal else set()
+    names = {file.name for file in own}
+    paths = chain.from_iterable(map(each_suspect, sources))
+    return (
+        path for path in paths if Path(path).name not in names or Path(path).resolve() not in own
+    )
 
 
 def _telling(parts: Iterable[Verdicts], on_error: OnError) -> Iterator[Verdicts]:
@@ -50,14 +56,19 @@ def verdicts_on(
     skip: int = 0,
     error_rate: float = 0.05,
     unseen: float = 0.25,
+    journal: Path | None = None,  # Of the run, to leave out
 ) -> Iterator[Verdicts]:
     """Verdicts on files, folders and manifests, a few at a time."""
     # Counting first also finds a bad manifest row before any work is done.
-    if not (count := sum(1 for _ in _paths(sources))):
+    if not (count := sum(1 for _ in _paths(sources, journal))):
         raise InputError("No images were given.")
     return _telling(
         model.stream(
-            islice(_paths(sources), skip, None), count - skip, reject_rate, error_rate, unseen
+            islice(_paths(sources, journal), skip, None),
+            count - skip,
+            reject_rate,
+            error_rate,
+            unseen,
         ),
         on_error,
     )
@@ -69,23 +80,33 @@ def _digest(path: str) -> str:
     return ""
 
 
-def _still_good(journal: Path, header: bytes, paths: Iterator[str]) -> int:
+def _still_good(journal: Path, header: bytes, sources: Sources) -> int:
     """Cut a journal back to the rows that match the files, and count those."""
     with journal.open("rb+") as file:
         if (first := file.readline()).endswith(b"\n") and first != header:
             raise InputError(
                 f"{journal} is from another model or rate: use --overwrite, without --resume."
             )
-        count, end = 0, len(header) if first == header else 0
-        with suppress(ValueError, KeyError, TypeError):  # a row that was cut short
-            for line, path in zip(file, paths, strict=False):
-                row = json.loads(line)
-                if not line.endswith(b"\n") or (row["path"], row["sha256"]) != (
-                    path,
-                    _digest(path),
-                ):
-                    break
+        count, end, paths = 0, len(header) if first == header else 0, _paths(sources, journal)
+        matching, lost, saved = True, 0, 0
+        for line in file:
+            row: dict[str, Any] = {}
+            path = next(paths, None)
+            with suppress(ValueError):  # a row that was cut short
+                row = json.loads(line) if line.endswith(b"\n") else {}
+            if row.get("sha256"):
+                saved, lost = saved + 1, lost + (not Path(row["path"]).exists())
+            if (
+                matching := matching
+                and bool(path)
+                and (row.get("path"), row.get("sha256")) == (path, _digest(str(path)))
+            ):
                 count, end = count + 1, end + len(line)
+        if 2 * lost > saved:
+            raise InputError(
+                f"{lost} of the {saved} files already judged are not there: mount their folder, "
+                "or use --overwrite, without --resume."
+            )
         file.truncate(end)
     return count
 
@@ -110,29 +131,30 @@ def attribute_to(
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     output = Path(output).expanduser()
     journal = Path(f"{output}.partial")
-    check_output(output, overwrite, VERDICT_FILES)
-    if journal.exists() and not (resume or overwrite):
-        raise InputError(
-            f"{journal} is from a stopped run: pass --resume, or --overwrite to start again."
-        )
-
     rates = model.summary(reject_rate, error_rate, unseen).rule.rates
-    about = {"unfinished": True, "model": model.identity(), **rates}
-    header = json.dumps(about).encode() + b"\n"
-    done = _still_good(journal, header, _paths(sources)) if resume and journal.exists() else 0
-    for number, part in enumerate(verdicts_on(model, sources, skip=done, on_error=None, **rates)):
-        fresh = not (done or number)
-        with journal.open("wb" if fresh else "ab") as file:
-            file.write(header * fresh + as_jsonl(part).encode())
+    header = json.dumps({"unfinished": True, **stamp(model, rates)}).encode() + b"\n"
+    check_output(output, overwrite, VERDICT_FILES)
+    with locked(output, wait=False):
+        check_output(output, overwrite)  # another run may have finished it just now
+        if journal.exists() and not (resume or overwrite):
+            raise InputError(
+                f"{journal} is from a stopped run: pass --resume, or --overwrite to start again."
+            )
+        done = _still_good(journal, header, sources) if resume and journal.exists() else 0
+        fresh = verdicts_on(model, sources, reject_rate, None, done, error_rate, unseen, journal)
+        for number, part in enumerate(fresh):
+            first = not (done or number)
+            with journal.open("wb" if first else "ab") as file:
+                file.write(header * first + as_jsonl(part).encode())
 
-    html = output.suffix.lower() == ".html"
-    parts = _telling(
-        map(verdict_table, batches(_journal_rows(journal), 2**62 if html else 1000)), on_error
-    )
-    if html:
-        [verdicts] = parts
-        verdicts.attrs = rates
-        write_verdicts(model, verdicts, output)
-    else:
-        write_parts(parts, output)
-    journal.unlink()
+        html = output.suffix.lower() == ".html"
+        rows = batches(_journal_rows(journal), 2**62 if html else 1000)
+        parts = _telling(map(verdict_table, rows), on_error)
+        if html:
+            [verdicts] = parts
+            verdicts.attrs = rates
+            write_verdicts(model, verdicts, output)
+        else:
+            about = stamp(model, rates)
+            write_parts((part.assign(**about) for part in parts), output)
+        journal.unlink()

@@ -1,6 +1,7 @@
 """The commands, as a user runs them."""
 
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import run, tiny, tiny_settings, write_toys
+from PIL import Image
 
 from leakattrib import load
 from leakattrib.commands import options
@@ -66,21 +68,68 @@ def test_enroll_and_forget(model, tmp_path):
     assert list(load(model).classes_) == ["b", "c"]
 
 
-def test_summary_and_verdicts_give_the_share_caught(model, suspects):
+def test_summary_and_verdicts_say_what_to_expect(model, suspects):
     caveat = load(model).summary().caveat
-    assert "does not mean real" in caveat and "for the 3 tried" in caveat
+    assert "does not mean real" in caveat and "at most 5%" in caveat
     assert caveat in run("attribute", model, suspects).stderr
     assert caveat in repr(load(model).attribute(suspects))
-    assert "Held-out accuracy: 100%, on 108 images" in run("summary", model).stdout
+    said = run("summary", model).stdout
+    assert "Held-out accuracy: 100%, on 108 images" in said and "for the 3 tried" in said
 
 
 def test_a_group_of_unknowns_can_be_enrolled(model, suspects, tmp_path):
     new = write_toys(tmp_path / "new", ["sana"], 6)
+    (new / "sana/000.png").rename(new / "sana/a;-b.png")
+    (new / "broken.png").write_text("no image")
     result = run("group", model, suspects, new, "-o", tmp_path / "groups")
+    assert result.exit_code == 3 and "Cannot read" in result.stderr
     found = pd.read_csv(io.StringIO(result.stdout))
     assert found.path[found.candidate == 1].str.contains("sana").sum() == 6
     assert "Enrolled 6" in run("enroll", model, "x", tmp_path / "groups/candidate-1.csv").stdout
-    assert run("group", model, new).exit_code == 0
+    assert run("group", model, new / "sana").exit_code == 0
+
+
+def test_a_manifest_enrols_only_its_own_class_and_no_test_image(model, tmp_path):
+    write_toys(tmp_path, "xy", 6)
+    rows = [f"{c}/{n:03}.png,{c},{'train' if n < 5 else 'test'}" for c in "xy" for n in range(6)]
+    (tmp_path / "both.csv").write_text("\n".join(["path,label,split", *rows]))
+    assert "Enrolled 5 images in x" in run("enroll", model, "x", tmp_path / "both.csv").stdout
+    assert "none is labelled z" in run("enroll", model, "z", tmp_path / "both.csv").stderr
+
+
+def test_a_picture_and_its_copy_count_once(model, known, tmp_path):
+    for path in sorted(write_toys(tmp_path / "new", "x", 5).glob("*/*")):
+        Image.open(path).save(path.with_suffix(".jpg"), quality=95)
+    assert "has 5 images and is provisional" in run("enroll", model, "x", tmp_path / "new").stdout
+    assert "Nothing added" in run("enroll", model, "x", tmp_path / "new/x/000.jpg").stdout
+    Image.open(known / "a/000.png").save(tmp_path / "again.jpg", quality=95)
+    assert "a copy of this image as a" in run("attribute", model, tmp_path / "again.jpg").stdout
+
+
+def test_evidence_gives_no_orders_and_every_file_gets_a_row(model, tmp_path):
+    evidence = write_toys(tmp_path / "seized", "ab", 1) / "a"
+    (evidence / "manifest.csv").write_text("path\n../b/000.png\n")
+    (evidence / "Split.json").write_text("not even JSON")
+    (evidence / "report.pdf").write_bytes(b"%PDF-1.7")
+    for name in ["...png", ".hidden.png", "a.ppm", "a.tga"]:
+        Image.open(evidence / "000.png").save(evidence / name, "PNG" if "png" in name else None)
+    result = run("attribute", model, evidence)
+    table = pd.read_csv(io.StringIO(result.stdout))
+    assert result.exit_code == 0 and table.path.tolist() == sorted(map(str, evidence.iterdir()))
+    assert table.nearest.eq("a").sum() == 5 and table.verdict.eq("undetermined").sum() == 3
+    assert load(model).attribute(evidence).path.tolist() == table.path.tolist()
+    assert set(table.model) == {load(model).identity()} and set(table.error_rate) == {0.05}
+
+
+def test_output_survives_a_narrow_encoding_and_a_closed_pipe(model, tmp_path):
+    (write_toys(tmp_path / "one", "a", 1) / "a/000.png").rename(picture := tmp_path / "图片.png")
+    program = [sys.executable, "-c", "from leakattrib.cli import app; app()", "attribute", model]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    with subprocess.Popen([*program, *[picture] * 600], env=narrow, **pipes) as process:
+        assert "图片.png" in (process.stdout.readline() + process.stdout.readline()).decode()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
 def test_mistakes_get_one_sentence(model, known, suspects, tmp_path):
@@ -126,7 +175,7 @@ def test_every_method_runs_by_name(method, tmp_path):
 def test_demo_says_what_it_is():
     result = run("demo", "--effort", "fast", "--encoder", tiny_clip())
     assert result.exit_code == 0 and "not for evidence" in result.stdout
-    assert result.stdout.count(".webp") == 36 and "of 36 held-out images" in result.stdout
+    assert result.stdout.count(".jpg") == 36 and "Of 36 held-out images" in result.stdout
 
 
 def test_help_does_not_import_torch():

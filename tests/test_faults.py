@@ -131,6 +131,15 @@ def test_two_processes_share_a_new_cache(case):
         assert run(*commands["fit"]).exit_code == 0
 
 
+def test_enrolments_that_start_together_are_all_kept(case):
+    model, cache, _ = case
+    new = write_toys(model.parent / "new", "wxyz", 3)
+    processes = [started(cache, ["enroll", model, name, new / name]) for name in "wxyz"]
+    assert list(map(finished, processes)) == [0] * 4 and list(load(model).classes_) == list(
+        "abwxyz"
+    )
+
+
 def test_one_enrolment_does_not_undo_another(case):
     model, _, commands = case
     enroll = Attributor.enroll
@@ -183,7 +192,7 @@ def test_a_wrong_model_or_encoder_gets_a_sentence(case):
         (whole[: len(whole) // 2], [], "or is damaged"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), [], "checksum does not match"),
         (weights.read_bytes(), [], "not a leakattrib model"),
-        (whole.replace(b'format\\": 2', b'format\\": 9'), [], "newer leakattrib"),
+        (whole.replace(b'format\\": 3', b'format\\": 9'), [], "newer leakattrib"),
         (whole, ["--encoder", tiny_clip(1)], "not those that this model was fitted with"),
         (whole, ["--bank", data], "has no setting bank"),
     ]:

@@ -8,7 +8,7 @@ __all__ = ['fit', 'attribute', 'summary', 'group', 'enroll', 'forget', 'cache', 
 # %% ../../nbs/commands/casework.ipynb #bcbe755d
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,7 +40,7 @@ from leakattrib.commands.options import (
     say,
 )
 from ..errors import InputError, printable
-from ..outputs import VERDICT_FILES, check_output
+from ..outputs import VERDICT_FILES, check_output, locked
 
 if TYPE_CHECKING:
     from leakattrib.core.estimator import Attributor
@@ -65,19 +65,23 @@ def _open(
 def _changing(
     model: Path, output: Path | None, overwrite: bool, *machine: Any
 ) -> Iterator["Attributor"]:
-    """Open a model, and save it after the block, unless that would undo another run's change."""
+    """Open a model when no other command is changing it, and save it after the block."""
     check_output(output, overwrite)
     from leakattrib.data.images import file_digest
 
-    before = model.is_file() and file_digest(model)
-    yield (loaded := _open(model, *machine))
-    if not output and file_digest(model) != before:
-        raise InputError(f"{model} was changed meanwhile, so nothing was saved: run this again.")
-    loaded.save(output or model)
+    with locked(output or model, wait=True) if model.is_file() else nullcontext():
+        check_output(output, overwrite)
+        before = model.is_file() and file_digest(model)
+        yield (loaded := _open(model, *machine))
+        if not output and file_digest(model) != before:  # `save` in Python takes no lock
+            raise InputError(
+                f"{model} was changed meanwhile, so nothing was saved: run this again."
+            )
+        loaded.save(output or model)
 
 
 def _show(parts: Iterable[Any], shown: Sequence[str] = ()) -> None:
-    """Print a table: as columns on a terminal, only the `shown` ones if any, and as CSV into a pipe."""
+    """Print a table: as columns on a terminal, perhaps fewer, and as CSV into a pipe."""
     import pandas as pd
 
     from leakattrib.export import as_csv, as_text
@@ -123,7 +127,8 @@ def fit(
         "client": scheduler,
     }
     options |= given(settings, effort=effort, encoder=encoder, bank=bank, epochs=epochs)
-    create(method, **options).fit(data).save(output)
+    with locked(output, wait=False):
+        create(method, **options).fit(data).save(output)
     say(f"Saved {output}.")
 
 # %% ../../nbs/commands/casework.ipynb #5bcda50a
@@ -153,6 +158,7 @@ def attribute(
     if resume and not output:
         raise InputError("--resume needs the -o of the run that was stopped.")
     from leakattrib.bulk import attribute_to, verdicts_on
+    from leakattrib.export import stamp
 
     loaded = _open(model, encoder, bank, device, precision, cache, scheduler)
     failures, promise = 0, {"error_rate": error_rate, "unseen": unseen}
@@ -166,7 +172,11 @@ def attribute(
         attribute_to(loaded, paths, output, reject_rate, resume, overwrite, complain, **promise)
     else:
         parts = verdicts_on(loaded, paths, reject_rate, complain, 0, error_rate, unseen)
-        _show(parts, ["path", "verdict", "family", "nearest", "confidence", "p_value", "note"])
+        about = stamp(loaded, {"reject_rate": reject_rate, **promise})
+        _show(
+            (part.assign(**about) for part in parts),
+            ["path", "verdict", "family", "nearest", "confidence", "p_value", "note"],
+        )
     say(loaded.summary(reject_rate, **promise).caveat)
     if failures:
         raise typer.Exit(3)
@@ -210,13 +220,18 @@ def group(
     from leakattrib.export import write_candidates
 
     loaded = _open(model, encoder, bank, device, precision, cache, scheduler)
-    found = loaded.group_unknowns(paths, reject_rate)
+    found = loaded.group_unknowns(images := loaded.embed(paths), reject_rate)
     _show(
         [found.sort_values("candidate", kind="stable")[["candidate", "path", "nearest", "p_value"]]]
     )
     say(f"{len(found)} unknown images, {sum(found.candidate > 0)} of them in groups (0 is none).")
     for file in write_candidates(found, output) if output else []:
         say(f"Look at these, then enrol them: leakattrib enroll {model} NAME {file}")
+    rows = loaded.judge(images, reject_rate)[0].query("verdict in ['error', 'undetermined']")
+    for row in rows.itertuples():
+        say(f"Cannot {'read' if row.verdict == 'error' else 'judge'} {row.path} ({row.note}).")
+    if (rows.verdict == "error").any():
+        raise typer.Exit(3)
 
 # %% ../../nbs/commands/casework.ipynb #c8653f4f
 @plainly()
@@ -286,6 +301,7 @@ def demo(method: Method = "tiles", effort: Effort = None, encoder: Encoder = Non
     model = create(method, **given(effort=effort, encoder=encoder))
     typer.echo(ABOUT + "\n")
     verdicts = run_demo(model)
+    typer.echo(f"{model.summary(unseen=0)}\n")
     typer.echo(as_text(verdicts[["path", "truth", "verdict", "nearest", "confidence", "p_value"]]))
     right, named = verdicts.verdict == verdicts.truth, verdicts.verdict == verdicts.nearest
     typer.echo(

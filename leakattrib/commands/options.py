@@ -9,6 +9,9 @@ __all__ = ['METHODS', 'Model', 'Data', 'Epochs', 'Seed', 'RejectRate', 'ErrorRat
 
 # %% ../../nbs/commands/options.ipynb #8f786aec
 import ast
+import io
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -64,11 +67,17 @@ def say(message: object) -> None:
 @contextmanager
 def plainly() -> Iterator[None]:
     """Show warnings, each once, and input errors as sentences."""
+    for stream in (sys.stdout, sys.stderr):  # on Windows, a redirected one cannot hold every name
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         once = cache(say)
         warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
         try:
             yield
+        except BrokenPipeError:  # the reader, such as `head`, has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit from None
         except (InputError, OSError) as error:
             say(f"Error: {error}")
             raise typer.Exit(1) from error

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core.files import replacing
 from ..errors import InputError, printable
 from ..export import as_text
 from ..metrics import resamples
+from ..outputs import replacing
 
 # %% ../../nbs/evaluation/results.ipynb #19c54e2f
 Rows = NDArray[np.intp]
