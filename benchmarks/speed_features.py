@@ -6,6 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 from speed_encoders import Figures, halves, saved_model, seconds
@@ -91,10 +92,10 @@ def widgets(name: str, args: Namespace) -> Figures:
     model = load(saved_model(args, "balanced"), device=args.device, verbose=False)
     bench = Workbench(model, test, train)
     case, rows = bench.case, [n % len(test) for n in range(count)]
-    seen = case.seen
-    paths, records = [f"{n}.jpg" for n in range(count)], [seen.records[row] for row in rows]
-    case.seen = replace(seen, paths=paths, records=records, embeddings=seen.embeddings.take(rows))
-    case.thumbnails = [case.thumbnails[row] for row in rows]
+    case.seen = replace(case.seen.take(np.array(rows)), paths=[f"{n}.jpg" for n in range(count)])
+    case.thumbnails, case._stamps = (
+        [own[n] for n in rows] for own in (case.thumbnails, case._stamps)
+    )
     case.set_rate(0.05)
 
     def median(action, values) -> float:
@@ -112,7 +113,7 @@ def widgets(name: str, args: Namespace) -> Figures:
         "rejection rate": median(setting(bench.rate), [0.1, 0.2, 0.3, 0.02, 0.05]),
         "next page": median(click, ["Next"] * 5),
         "why": median(lambda card: card.why.click(), bench.cards[:7]),
-        "select all": median(click, ["Select all shown", "Select none"] * 2),
+        "select all": median(click, ["Select all that match", "Select none"] * 2),
         "search": median(setting(bench.search), ["1", "12", ""]),
         "filter": median(
             setting(bench.filter), [value for _, value in bench.filter.options[3::-1]]

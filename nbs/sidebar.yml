@@ -12,6 +12,8 @@ website:
           - tutorials/own_method.ipynb
       - guide.md
       - results.md
+      - text: Glossary
+        href: ui/glossary.ipynb
       - section: Methods
         contents: [tiles.ipynb, proto.ipynb, aim.ipynb]
       - section: Baselines

@@ -6,9 +6,11 @@
 __all__ = ['Case']
 
 # %% ../../nbs/ui/case.ipynb #dc009352
+import hashlib
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,16 @@ import pandas as pd
 from ..core.enrolment import Enrolment
 from ..core.estimator import Attributor
 from ..core.explanation import Explanation
-from ..core.inputs import Images, table_of
+from ..core.files import read_model
+from ..core.inputs import Images, suspects_of
 from ..core.reading import Embedded
 from ..core.verdicts import Verdicts, verdict_table
 from ..data.images import read_image
 from ..data.streams import ahead
+from ..data.tables import images_of
 from ..encoders.extraction import Record
 from ..errors import InputError
-from ..outputs import VERDICT_FILES, check_output
+from ..outputs import VERDICT_FILES, check_output, locked
 from .markup import thumbnail
 from .reports import write_verdicts
 
@@ -37,62 +41,116 @@ def _thumbnail(record: Record) -> str:
         return ""
 
 # %% ../../nbs/ui/case.ipynb #11fabf8d
+def _stamp(record: Record) -> tuple[int, int] | None:
+    """What changes when a file does."""
+    with suppress(OSError, TypeError, ValueError):
+        return (found := Path(record.source).stat()).st_mtime_ns, found.st_size
+    return None
+
+
 class Case:
     """Images under examination by one model, which enrolment changes in place."""
 
-    def __init__(self, model: Attributor, reject_rate: float = 0.05) -> None:
+    def __init__(
+        self,
+        model: Attributor,
+        reject_rate: float = 0.05,
+        error_rate: float = 0.05,
+        unseen: float = 0.25,
+    ) -> None:
         self.model = model
         self.seen: Embedded | None = None
-        self._candidates: pd.Series | None = None
         self.thumbnails: list[str] = []
         self.enrolments: list[Enrolment] = []
-        self._uploads = tempfile.TemporaryDirectory()
-        self.set_rate(reject_rate)
+        self._stamps: list[tuple[int, int] | None] = []
+        self._uploads, self._known_as = tempfile.TemporaryDirectory(), {model.identity()}
+        self.rates = {"reject_rate": reject_rate, "error_rate": error_rate, "unseen": unseen}
+        self._judge()
 
-    def set_rate(self, reject_rate: float) -> None:
-        """Decide every verdict again."""
-        self.verdicts: Verdicts = verdict_table([])
-        self.verdicts.attrs["caveat"] = self.model.summary(reject_rate).caveat
+    def _judge(self, **changed: float) -> None:
+        rates, table = self.rates | changed, verdict_table([])
         if self.seen:
-            self.verdicts = self.model.judge(self.seen, reject_rate)[0]
-        self.reject_rate, self._candidates = reject_rate, None
+            table = self.model.judge(self.seen, **rates)[0]
+        else:
+            table.attrs["caveat"] = self.model.summary(**rates).caveat
+        self._verdicts, self._roster, self.rates = table, self.model.roster_, rates
+        self._candidates: pd.Series | None = None
+
+    def set_rate(self, reject_rate: float | None = None, **rates: float) -> None:
+        """Decide every verdict again, at another `reject_rate`, `error_rate` or `unseen`."""
+        self.refresh()
+        self._judge(**rates | ({} if reject_rate is None else {"reject_rate": reject_rate}))
+
+    def refresh(self) -> bool:
+        """Catch up with a model or with files that have changed, and say whether any had."""
+        records = self.seen.records if self.seen else []
+        refitted = self.seen is not None and self.seen.space is not self.model.levelling_
+        stale = [n for n, own in enumerate(records) if refitted or _stamp(own) != self._stamps[n]]
+        if self.seen and stale:
+            new, kept = self._embed(self._images(stale), stale), self.seen
+            order = np.arange(len(records))
+            order[stale] = np.arange(len(stale)) + (0 if refitted else len(records))
+            self.seen = (new if refitted else Embedded.join([kept, new])).take(order)
+        if changed := bool(stale) or self._roster is not self.model.roster_:
+            self._judge()
+        return changed
+
+    @property
+    def verdicts(self) -> Verdicts:
+        """What the model, as it is now, makes of the files as they are now."""
+        self.refresh()
+        return self._verdicts
+
+    def _embed(self, table: pd.DataFrame, rows: Sequence[int]) -> Embedded:
+        # Taken first, so that a file which changes meanwhile is read again.
+        stamps = [_stamp(Record(source=source)) for source in images_of(table)]
+        new = self.model.embed(table)
+        for row, stamp, picture in zip(
+            rows, stamps, ahead(_thumbnail, new.records, 4, 8), strict=True
+        ):
+            self._stamps[row : row + 1], self.thumbnails[row : row + 1] = [stamp], [picture]
+        return new
 
     def add(self, images: Images) -> int:
         """Add images, apart from files that the case has already, and say how many."""
-        table = table_of(images)
-        if "image" not in table:
-            table = table[~table.path.isin(self.verdicts.path)].drop_duplicates("path")
-        if len(table):
-            new = self.model.embed(table)
-            self.thumbnails += list(ahead(_thumbnail, new.records, 4, 8))
+        table, count = suspects_of(images), len(self.verdicts)
+        sources = [record.source for record in self.seen.records] if self.seen else []
+        names = pd.Series(
+            os.path.realpath(own) if isinstance(own, str | os.PathLike) else number
+            for number, own in enumerate([*sources, *images_of(table)])
+        )
+        if len(table := table[~names.duplicated().to_numpy()[count:]]):
+            new = self._embed(table, range(count, count + len(table)))
             self.seen = Embedded.join([self.seen, new]) if self.seen else new
-            self.set_rate(self.reject_rate)
+            self._judge()
         return len(table)
 
-    def upload(self, files: Sequence[tuple[str, bytes | memoryview]]) -> int:
+    def upload(self, files: Sequence[tuple[str, bytes | bytearray | memoryview]]) -> int:
         """Add files by name and content. They are kept in a temporary folder while the case lasts."""
-        folder = Path(tempfile.mkdtemp(dir=self._uploads.name))
-        stored = [str(folder / str(number)) for number in range(len(files))]
-        for path, (_, content) in zip(stored, files, strict=True):
-            Path(path).write_bytes(content)
-        names = [name for name, _ in files]
-        return self.add(pd.DataFrame({"path": names, "image": [Path(path) for path in stored]}))
+        stored = []
+        for name, content in files:
+            key = hashlib.sha256(repr(name).encode() + content).hexdigest()
+            if not (file := Path(self._uploads.name) / key).exists():
+                file.write_bytes(content)
+            stored.append(file)
+        return self.add(pd.DataFrame({"path": [name for name, _ in files], "image": stored}))
 
     @property
     def candidates(self) -> pd.Series:
         """For each image, its group among the unknown ones, or 0."""
+        self.refresh()
         if self._candidates is None:
             found = (
-                self.model.group_unknowns(self.seen, self.reject_rate).candidate
+                self.model.group_unknowns(self.seen, self.rates["reject_rate"]).candidate
                 if self.seen
                 else {}
             )
-            self._candidates = pd.Series(found).reindex(self.verdicts.index, fill_value=0)
+            self._candidates = pd.Series(found).reindex(self._verdicts.index, fill_value=0)
         return self._candidates
 
     def rows(self, verdict: Any = None, text: str = "", candidate: int | None = None) -> list[int]:
         """The positions of the images with that verdict, that text in their path or note, and that group."""
-        table, kept = self.verdicts, np.ones(len(self.verdicts), bool)
+        table, kept = self.verdicts, np.ones(len(self._verdicts), bool)
         if verdict is not None:
             kept &= (table.verdict == verdict).to_numpy()
         if text:
@@ -109,20 +167,19 @@ class Case:
         # A table takes a bare string in its `image` column for no image.
         sources = [Path(s) if isinstance(s := records[row].source, str) else s for row in rows]
         return pd.DataFrame(
-            {"path": self.verdicts.path[rows].tolist(), "image": pd.Series(sources, dtype=object)}
+            {"path": self._verdicts.path[rows].tolist(), "image": pd.Series(sources, dtype=object)}
         )
 
     def explain(self, row: int, dense: bool = False) -> Explanation:
         """Why one image has its verdict."""
-        return self.model.explain(self._images([row]), None, self.reject_rate, dense)
+        return self.model.explain(self._images([row]), dense=dense, **self.rates)
 
-    def enroll(self, name: str, rows: Sequence[int]) -> Enrolment:
+    def enroll(self, name: str, rows: Sequence[int], family: str | None = None) -> Enrolment:
         """Teach the model a class from some of the images."""
         if not rows:
             raise InputError("Select the images to enrol.")
-        report = self.model.enroll(name.strip(), self._images(rows))
+        report = self.model.enroll(name.strip(), self._images(rows), family)
         self.enrolments += [report] if report.id else []
-        self.set_rate(self.reject_rate)
         return report
 
     def undo(self) -> Enrolment:
@@ -130,19 +187,30 @@ class Case:
         if not self.enrolments:
             raise InputError("There is no enrolment to undo.")
         self.model.forget(self.enrolments[-1].name, self.enrolments[-1].id)
-        self.set_rate(self.reject_rate)
         return self.enrolments.pop()
 
     def save_model(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Save the model, with its enrolments."""
         check_output(path, overwrite)
-        self.model.save(path)
+        with locked(path, wait=True):
+            if Path(path).expanduser().exists():
+                # Only a model that this case started from, or saved, holds no one else's work.
+                facts, tensors = read_model(path)
+                facts["params"].pop("encoder", None)
+                same = facts["method"] == self.model.method
+                if not same or self.model.restored(facts, tensors).identity() not in self._known_as:
+                    raise InputError(
+                        f"{path} holds another model, or was changed meanwhile: give another name."
+                    )
+            self.model.save(path)
+        self._known_as.add(self.model.identity())
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write every verdict to a .csv, .jsonl or .html file."""
         if not self.seen:
             raise InputError("The case has no images yet.")
         check_output(path, overwrite, VERDICT_FILES)
-        write_verdicts(
-            self.model, self.verdicts, path, [record.source for record in self.seen.records]
-        )
+        with locked(path, wait=False):
+            write_verdicts(
+                self.model, self.verdicts, path, [own.source for own in self.seen.records]
+            )

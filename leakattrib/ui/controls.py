@@ -16,7 +16,7 @@ from ..errors import InputError
 from .markup import Template, styled
 
 # %% ../../nbs/ui/controls.ipynb #b286b09a
-_LINES = Template("""<div role="status" class="{{ 'warn' if failed else 'quiet' }}">
+_LINES = Template("""<div role="status" class="{{ 'warn' if failed else '' }}">
 {% for line in lines %}<p>{{ line }}</p>{% endfor %}</div>""")
 
 
@@ -24,6 +24,10 @@ class Status(widgets.HTML):
     """Shows what the last action said, or why it failed."""
 
     text, failed = "", False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("la-status")
 
     def say(self, text: str, failed: bool = False) -> None:
         """Show a message."""

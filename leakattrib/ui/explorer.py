@@ -49,9 +49,11 @@ def _snr_picture(snr: Tensor) -> str:
 
 _VIEW = Template("""<div class="row">
 {% for title, picture in pictures.items() %}<div style="width:200px"><img src="{{ picture }}" alt="{{ title }}"><br>{{ title }}</div>{% endfor %}
-<div style="width:200px"><img src="{{ snr }}" alt="SNR map"><br>SNR by frequency<br><img src="{{ scale }}" alt="">
+<div style="width:200px"><svg viewBox="-26 -16 230 220" width="200" font-size="12" fill="currentColor" role="img" aria-label="SNR map">
+<image href="{{ snr }}" width="200" height="200"/>{% for frequency, at in ticks %}<text x="{{ at }}" y="-4">{{ frequency }}</text>
+<text x="-4" y="{{ at + 10 }}" text-anchor="end">{{ frequency }}</text>{% endfor %}</svg><br>SNR by frequency<br><img src="{{ scale }}" alt="">
 <div style="display:flex;justify-content:space-between"><small>0.0001</small><small>1</small><small>10,000</small></div>
-<small>The lowest is at the top left, and the axes are logarithmic. Orange is where the signal wins.</small></div>
+<small>Horizontal frequency runs across and vertical down, both on logarithmic axes. Orange is where the signal wins.</small></div>
 <table>{% for name, value in figures.items() %}<tr><td>{{ name }}</td><td>{{ "%.4g" % value }}</td></tr>{% endfor %}</table></div>""")
 
 # %% ../../nbs/ui/explorer.ipynb #066bea7c
@@ -93,13 +95,26 @@ class LeakExplorer(widgets.VBox):
             f"At timestep {self.timestep.value}": _picture(
                 noised[0], reach + (2.5 - reach) * (1 - leak.kept)
             ),
-            "What survives: the same, averaged": _picture(
-                coarse[0], float(coarse.abs().max()) or 1
-            ),
         }
+        if leak.snr().max() >= 1:
+            pictures["What survives: the same, averaged"] = _picture(
+                coarse[0], float(coarse.abs().max()) or 1
+            )
+        else:  # the average would be noise, stretched to look like something
+            pictures["Nothing survives: noise wins at every frequency"] = _picture(0 * coarse[0], 1)
+        size = len(leak.snr())
+        ticks = [
+            (n, round(_SIDE * np.log(n + 1) / np.log(size + 1)))
+            for n in (0, 1, 4, 16, 64)
+            if n < size / 2
+        ]
         scale = _colours(np.linspace(-SNR_DECADES, SNR_DECADES, _SIDE)[None].repeat(10, 0))
         self.view.value = styled(
             _VIEW(
-                pictures=pictures, snr=_snr_picture(leak.snr()), scale=scale, figures=leak.figures()
+                pictures=pictures,
+                snr=_snr_picture(leak.snr()),
+                ticks=ticks,
+                scale=scale,
+                figures=leak.figures(),
             )
         )

@@ -14,16 +14,17 @@ import jinja2
 from markupsafe import Markup, escape
 from PIL import Image
 
-from ..core.verdicts import NO_FORMULAS
+from ..core.verdicts import NO_FORMULAS, percent
 from ..errors import printable
 
 # %% ../../nbs/ui/markup.ipynb #e88ad444
 BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "#767676"  # Safe for every kind of colour blindness
 
 STYLE = Markup(f"""<style>
-.la {{font: 14px/1.45 system-ui, sans-serif; overflow-wrap: anywhere}}
+.la {{font: 14px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; color: var(--jp-content-font-color1, inherit)}}
+.la-status {{position: sticky; bottom: 0; z-index: 9; background: var(--jp-layout-color0, white)}}
 .la h3 {{font-size: 18px; margin: 0 0 4px}} .la h4 {{font-size: 14px; margin: 14px 0 4px}}
-.la p {{margin: 4px 0; max-width: 46em}} .la small, .la .quiet {{color: {GREY}}}
+.la p {{margin: 4px 0; max-width: 46em}} .la small, .la .quiet {{opacity: .75}}
 .la table {{border-collapse: collapse; width: auto; margin: 4px 0; font-size: 13px}}
 .la td, .la th {{padding: 2px 12px 2px 0; text-align: left; overflow-wrap: normal}}
 .la tr {{border-bottom: 1px solid #8883}} .la code {{font-size: 11px; overflow-wrap: anywhere}}
@@ -31,6 +32,10 @@ STYLE = Markup(f"""<style>
 .la .row > * {{max-width: 100%}} .la img {{max-width: 100%}} .la .wide {{overflow-x: auto}}
 .la .bar {{display: inline-block; height: 10px; background: {BLUE}}}
 .la .against {{background: {ORANGE}}} .la .warn {{border-left: 4px solid {ORANGE}; padding-left: 8px}}
+.la .item {{display: flex; gap: 14px; padding: 10px 0; border-top: 1px solid #8885; break-inside: avoid}}
+.la .item > :first-child {{flex: 0 0 96px}} .la .item > :last-child {{min-width: 0}}
+.la dt {{font-weight: 600}} .la dd {{margin: 0 0 6px; max-width: 46em}} .la h2 {{break-after: avoid}}
+@media print {{.la .wide {{overflow: visible}} .la tr, .la dl > div {{break-inside: avoid}}}}
 </style>""")
 
 
@@ -45,7 +50,7 @@ def _inert(value: Any) -> Any:
 _ENVIRONMENT = jinja2.Environment(
     autoescape=True, finalize=_inert, undefined=jinja2.StrictUndefined, trim_blocks=True
 )
-_ENVIRONMENT.filters["percent"] = lambda share: f"{share:.0%}" if share == share else "not measured"
+_ENVIRONMENT.filters["percent"] = lambda share: percent(share) if share == share else "not measured"
 
 
 class Template:

@@ -17,7 +17,8 @@ from ..core.explanation import Explanation
 from ..core.summary import ModelSummary
 from ..data.images import read_image
 from ..errors import InputError
-from .markup import BLUE, GREY, ORANGE, Template, styled, table_html, thumbnail
+from .glossary import SCORE_TERMS, VERDICT_TERMS, glossary
+from .markup import BLUE, ORANGE, Template, styled, table_html, thumbnail
 
 # %% ../../nbs/ui/pages.ipynb #074c72f9
 _SUMMARY = Template("""<h3>{{ lines[0] }}</h3>
@@ -31,8 +32,8 @@ def summary_body(summary: ModelSummary, unfolded: bool = False) -> Markup:
     recall = pd.Series(np.diag(confusion), confusion.index) / confusion.sum(axis=1)
     rows = pd.DataFrame({"Class": names, "Images": [summary.roster.size(name) for name in names]})
     for title, shares in {
-        "Named rightly": recall,
-        "Caught when hidden": summary.caught_by_class,
+        "Nearest class right": recall,
+        "Called unknown when hidden": summary.caught_by_class,
     }.items():
         rows[title] = [f"{x:.0%}" if x == x else "" for x in shares.reindex(names)]
     return _SUMMARY(lines=summary.lines(), classes=table_html(table=rows), unfolded=unfolded)
@@ -81,7 +82,7 @@ def _tile_map(why: Explanation) -> Markup:
     )
 
 
-_COLUMNS = Template("""<svg viewBox="0 0 300 66" width="300" role="img" font-size="11" fill="{{ grey }}">
+_COLUMNS = Template("""<svg viewBox="0 0 300 66" width="300" role="img" font-size="11" fill="currentColor">
 {% for height in heights %}<rect x="{{ 300 * loop.index0 / heights | length }}" y="{{ 50 - height }}"
  width="{{ 270 / heights | length }}" height="{{ height }}" fill="{{ blue }}"/>{% endfor %}
 {% for x, text, colour, y in marks %}<path d="M{{ x }} {{ y - 10 }}V51" stroke="{{ colour }}" stroke-width="2"/>
@@ -91,7 +92,7 @@ _COLUMNS = Template("""<svg viewBox="0 0 300 66" width="300" role="img" font-siz
 
 def _columns(values: Any, ends: Any, marks: Any = ()) -> Markup:
     heights = ((26 if marks else 48) * np.asarray(values) / (max(values) or 1)).round(1).tolist()
-    return _COLUMNS(heights=heights, marks=marks, ends=ends, blue=BLUE, grey=GREY)
+    return _COLUMNS(heights=heights, marks=marks, ends=ends, blue=BLUE)
 
 
 def _among_known(why: Explanation) -> Markup:
@@ -101,7 +102,7 @@ def _among_known(why: Explanation) -> Markup:
     low, high = both.min() - 0.03 * np.ptp(both) - 1e-9, both.max() + 0.03 * np.ptp(both) + 1e-9
     counts = np.histogram(scores, 30, (low, high), weights=why.known.weights.numpy())[0]
     own, limit = (round(300 * (x - low) / (high - low)) for x in (why.familiarity, threshold))
-    marks = [(own, "this image", ORANGE, 10), (limit, "threshold", GREY, 22)]
+    marks = [(own, "this image", ORANGE, 10), (limit, "threshold", "currentColor", 22)]
     return _columns(counts, ["less familiar", "more familiar"], marks)
 
 
@@ -122,7 +123,7 @@ def _parts(why: Explanation) -> list[tuple[str, float, float, int]]:
     return list(zip(why.parts.index, first, second, lead, strict=True))
 
 # %% ../../nbs/ui/pages.ipynb #655aeb56
-_EXPLANATION = Template("""<h3>{{ row.verdict }}</h3><p class="quiet">{{ row.path }}</p>
+_EXPLANATION = Template("""<h3>{{ row.verdict }}</h3><p class="quiet">{{ row.path }}</p><p>{{ row.statement }}</p>
 {% if row.note %}<p class="warn">{{ row.note }}</p>{% endif %}
 <div class="row"><div>{{ map }}</div>
 {% if classes %}<div style="width:380px">
@@ -139,7 +140,8 @@ _EXPLANATION = Template("""<h3>{{ row.verdict }}</h3><p class="quiet">{{ row.pat
 <td><span class="bar{{ ' against' if lead < 0 else '' }}" style="width:{{ (lead | abs) * 0.7 }}px"></span></td></tr>{% endfor %}
 <tr><th>Score</th>{% for total in totals %}<th>{{ "%.3f" % total }}</th>{% endfor %}<td></td></tr></table>
 {% for name, drawn in evidence.items() %}<h4>{{ name | capitalize }}</h4>{{ drawn }}{% endfor %}
-</div>{% endif %}</div><p class="quiet">{{ caveat }}</p>""")
+</div>{% endif %}</div><p class="quiet">{{ caveat }}</p>
+<details open><summary>The terms</summary><small>{{ terms }}</small></details>""")
 _FEW = Template(
     "{% for name, share in values.items() %}<p>{{ name }}: {{ share | percent }}</p>{% endfor %}"
 )
@@ -162,6 +164,10 @@ def explanation_html(why: Explanation) -> str:
             "shown": len(why.neighbours),
         }
         details["odds"] = "over 1,000" if why.margin > np.log(1000) else f"{np.exp(why.margin):.3g}"
+    used = [*why.parts.index, *why.evidence]
+    terms = [term for term in SCORE_TERMS if any(name.startswith(term) for name in used)]
+    own = [why.verdict.verdict] * (why.verdict.verdict in VERDICT_TERMS)
+    details["terms"] = glossary([*own, "confidence", *terms])
     return styled(
         _EXPLANATION(row=why.verdict.to_dict(), caveat=why.caveat, map=_tile_map(why), **details)
     )

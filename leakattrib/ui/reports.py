@@ -9,6 +9,7 @@ __all__ = ['write_verdicts', 'result_html', 'write_result']
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,12 @@ from markupsafe import Markup
 
 from .. import __version__
 from ..core.estimator import Attributor
-from ..core.files import replacing
 from ..data.images import pixel_digest, read_image
 from ..errors import InputError
 from ..evaluation.results import UNITS, Result
-from ..export import write_table
+from ..export import stamp, write_table
+from ..outputs import replacing
+from .glossary import METRIC_TERMS, VERDICT_TERMS, glossary
 from .markup import STYLE, Template, data_uri, styled, table_html, thumbnail
 from .pages import summary_body
 
@@ -31,12 +33,15 @@ _PAGE = Template("""<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{{ title }}</title>{{ style }}</head><body class="la" style="max-width:1200px;margin:24px auto;padding:0 16px">
-<h1>{{ title }}</h1>{{ body }}<p class="quiet">Made with leakattrib {{ version }}.</p></body></html>""")
+<h1>{{ title }}</h1>{{ body }}<p class="quiet">Made with leakattrib {{ version }} on {{ date }}.</p></body></html>""")
 
 
 def _write_page(title: str, body: Markup, path: str | os.PathLike[str]) -> None:
     with replacing(path) as draft:
-        draft.write_text(_PAGE(title=title, body=body, style=STYLE, version=__version__), "utf-8")
+        draft.write_text(
+            _PAGE(title=title, body=body, style=STYLE, version=__version__, date=date.today()),
+            "utf-8",
+        )
 
 
 def _short_paths(paths: Iterable[str]) -> list[str]:
@@ -60,18 +65,21 @@ def _arguments(params: dict[str, Any]) -> str:
     return ", ".join(f"{k}={Path(v).name if isinstance(v, str) else v}" for k, v in plain.items())
 
 # %% ../../nbs/ui/reports.ipynb #864b3b70
-_CASE = Template("""<p>{{ rows | length }} files: {{ counts }}.</p><p class="warn">{{ caveat }}</p>
-<h2>Verdicts</h2><div class="wide"><table><tr><th></th><th>File and SHA-256</th><th>Verdict</th><th>Nearest</th>
-<th>Probability</th><th>Runner-up</th><th>p</th><th>Note</th></tr>
-{% for row in rows %}<tr><td>{% if row.picture %}<img src="{{ row.picture }}" alt="" style="max-width:96px">{% endif %}</td>
-<td>{{ row.path }}<br><code>{{ row.sha256 }}</code></td><td><b>{{ row.verdict }}</b></td><td>{{ row.nearest }}</td>
-<td>{{ row.probability }}</td><td>{{ row.runner_up }}</td><td>{{ row.p_value }}</td><td>{{ row.note }}</td></tr>
-{% endfor %}</table></div>
-<p><small>The probability is that of the nearest class, if the source is one of the model's classes. p is the share of known
-images that look no more familiar; at or below {{ rate }} the verdict is unknown.</small></p>
+_CASE = Template("""<p>On {{ date }}, {{ rows | length }} files were compared with {{ classes | length }} classes of image:
+{{ classes | join(", ") }}. Only the pixels were examined, and no file was changed.</p>
+<p>The verdicts: {{ counts }}.</p>
+<h2>How far to trust this</h2><p class="warn">{{ caveat }}</p>
+<h2>Each file</h2>{% if not pictured %}<p>There are too many files to show their pictures: the limit is {{ most }}.</p>{% endif %}
+{% for row in rows %}<div class="item"><div>{% if row.picture %}<img src="{{ row.picture }}" alt="">{% endif %}</div><div>
+<p><b>{{ row.verdict }}{% if row.family %}; family: {{ row.family }}{% endif %}</b> &ndash; {{ row.path }}</p><p>{{ row.statement }}</p>
+{% if row.note and row.nearest != "" %}<p class="warn">Note: {{ row.note }}.</p>{% endif %}
+<p><small>{% if row.probability != "" %}Nearest: {{ row.nearest }}, with probability {{ row.probability | percent }}; then {{ row.runner_up }}.
+Familiarity: {{ row.p_value | percent }}.<br>{% endif %}{% if row.sha256 %}SHA-256: <code>{{ row.sha256 }}</code>{% endif %}</small></p></div></div>
+{% endfor %}
+<h2>The terms</h2>{{ terms }}
 <h2>The model</h2>{{ summary }}<p>Identity: <code>{{ identity }}</code><br>Encoder: <code>{{ recipe }}</code><br>
-<small>{{ arguments }}</small></p>
-<p><small>These rates were measured on held-out images like the training ones. Post-processing raises the errors.</small></p>""")
+<small>{{ arguments }}</small></p>""")
+_PICTURED = 1000
 
 
 def _picture(source: Any, training: dict[str, Any]) -> str:
@@ -88,29 +96,29 @@ def write_verdicts(
     sources: Iterable[Any] | None = None,  # The images, if `path` is not where they are
 ) -> None:
     """Write verdicts in the format that the file's name asks for."""
+    summary = model.summary(**{k: v for k, v in verdicts.attrs.items() if k != "caveat"})
     if Path(path).suffix.lower() != ".html":
-        return write_table(verdicts, path)
-    summary, training = (
-        model.summary(**{k: v for k, v in verdicts.attrs.items() if k != "caveat"}),
-        model.roster_.owners,
+        return write_table(verdicts.assign(**stamp(model, summary.rule.rates)), path)
+    rows, pictured = (
+        verdicts.assign(path=_short_paths(verdicts.path)).astype(object),
+        len(verdicts) <= _PICTURED,
     )
-    rows = verdicts.assign(
-        path=_short_paths(verdicts.path),
-        probability=verdicts.probability.map("{:.3f}".format, na_action="ignore"),
-        p_value=verdicts.p_value.map("{:.3f}".format, na_action="ignore"),
-    ).astype(object)
     shown = verdicts.path if sources is None else sources
-    pictures = [_picture(source, training) if len(rows) <= 1000 else "" for source in shown]
+    pictures = [_picture(source, model.roster_.owners) if pictured else "" for source in shown]
     cells = rows.where(rows.notna(), "").to_dict("records")
     body = _CASE(
         rows=[row | {"picture": picture} for row, picture in zip(cells, pictures, strict=True)],
         counts=", ".join(f"{n} {name}" for name, n in verdicts.verdict.value_counts().items()),
+        classes=list(map(str, model.classes_)),
+        pictured=pictured,
+        most=_PICTURED,
+        date=date.today(),
         caveat=summary.caveat,
-        rate=summary.rule.reject_rate,
+        terms=glossary(VERDICT_TERMS),
         summary=summary_body(summary, unfolded=True),
         identity=model.identity(),
         recipe=model.recipe_,
-        arguments=_arguments(model.get_params()),
+        arguments=_arguments(model.get_params() | summary.rule.rates),
     )
     return _write_page("Attribution report", body, path)
 
@@ -141,7 +149,9 @@ def _plots(result: Result) -> list[Markup]:
 _RESULT = Template("""{{ table }}<p><small>{{ units }}</small></p>
 {% for note in notes %}<p class="warn">{{ note }}</p>{% endfor %}
 <div class="row">{% for plot in plots %}<img src="{{ plot }}" alt="A plot of the figures above">{% endfor %}</div>""")
-_RUN = Template("""{{ result }}<p>'unknown' means unlike every class of a model; it does not mean real.</p>
+_RUN = Template("""<p>Each method learned from some of {{ settings.data.images }} labelled images, and was tested on others. The figures
+hold for images like those. In brackets is the range in which each would probably fall with other such images.</p>
+{{ result }}<h2>The terms</h2>{{ terms }}
 <h2>Settings</h2><p>Seed {{ settings.seed }}; {% for name in rates %}{{ name }} {{ settings[name] }}; {% endfor %} folds {{ settings.folds }};
 {{ settings.data.images }} images, with the digest <code>{{ settings.data.sha256 }}</code>.</p>
 {% for name, arguments in methods.items() %}<p><b>{{ name }}</b>: <small>{{ arguments }}</small></p>{% endfor %}
@@ -181,6 +191,9 @@ def write_result(result: Result, path: str | os.PathLike[str]) -> None:
     body = _RUN(
         result=_result_body(result),
         settings=result.settings,
+        terms=glossary(
+            [*(name for name in METRIC_TERMS if name in set(result.metrics.metric)), "unknown"]
+        ),
         rates=[name for name in ("reject_rate", "error_rate", "unseen") if name in result.settings],
         methods={name: _arguments(own) for name, own in result.settings["methods"].items()},
         files=table_html(

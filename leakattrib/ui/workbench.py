@@ -6,32 +6,45 @@
 __all__ = ['Workbench']
 
 # %% ../../nbs/ui/workbench.ipynb #97de76c6
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
+from IPython import get_ipython
 
 from ..core.estimator import Attributor
 from ..core.inputs import Images
+from ..core.verdicts import NO_FORMULAS, percent
 from ..errors import InputError
 from .case import Case
 from .controls import Status, row
 from .markup import Template, styled
 from .pages import explanation_html
+from .upload import Upload
 
 # %% ../../nbs/ui/workbench.ipynb #0fb58f38
-_PAGE = 14
-_LINE = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
-_CARD = Template(f"""<div style="width:132px;font:13px/1.4 system-ui,sans-serif" class="tex2jax_ignore">
-<div style="height:128px;display:flex;align-items:center">{{% if picture %}}<img src="{{{{ picture }}}}" alt="">{{% endif %}}</div>
-<div style="{_LINE}" title="{{{{ row.verdict }}}}"><b>{{{{ row.verdict }}}}</b></div>
-<div style="{_LINE}" title="{{{{ row.note }}}}">{{{{ detail }}}}&nbsp;</div>
-<div style="{_LINE};opacity:.7" title="{{{{ row.path }}}}">{{{{ name }}}}</div></div>""")
-_COUNTS = Template(
-    """<p>{{ shown }} of {{ total }} images shown; {{ selected }} selected.</p><p class="warn">{{ caveat }}</p>"""
-)
+_PAGE = 12
+_CARD = Template("""<div class="la {{ plain }}" style="width:132px;font-size:13px;line-height:1.3">
+<div style="height:128px;display:flex;align-items:center">{% if picture %}<img src="{{ picture }}" alt="">{% endif %}</div>
+<div title="{{ row.statement }}"><b>{{ row.verdict }}</b></div><div>{{ detail }}</div>
+<div class="quiet" style="overflow:hidden;text-overflow:ellipsis;white-space:nowrap" title="{{ row.path }}">{{ name }}</div>
+{% if row.note %}<div class="warn" style="font-size:11px">{{ row.note }}</div>{% endif %}</div>""")
+_COUNTS = Template("""<p>{% if first %}Images {{ first }} to {{ last }} of {{ shown }}{% else %}No images{% endif %}
+{{ " that match, out of %d" % total if shown < total }}; {{ selected }} selected.</p>""")
+_CAVEAT, _STEP = Template('<p class="warn">{{ text }}</p>'), Template("<h4>{{ text }}</h4>")
+
+
+def _detail(own: dict[str, Any]) -> str:
+    if own["verdict"] in ("error", "undetermined"):
+        return ""
+    sure = "" if pd.isna(own["confidence"]) else percent(own["confidence"])
+    if own["verdict"] == own["nearest"]:
+        return sure and f"confidence {sure}"
+    return f"{own['family']} family" if own["family"] else f"nearest: {own['nearest']}"
 
 
 class _Card(widgets.VBox):
@@ -42,21 +55,31 @@ class _Card(widgets.VBox):
         self.face = widgets.HTML()
         self.tick = widgets.Checkbox(description="Select", indent=False, layout={"width": "72px"})
         self.why = widgets.Button(description="Why?", layout={"width": "56px", "padding": "0"})
-        super().__init__(
-            [self.face, widgets.HBox([self.tick, self.why])], layout={"display": "none"}
-        )
+        layout = {"display": "none", "justify_content": "space-between"}
+        super().__init__([self.face, widgets.HBox([self.tick, self.why])], layout=layout)
 
-    def show(self, case: Case, position: int | None, selected: bool) -> None:
+    def show(
+        self, table: pd.DataFrame, pictures: list[str], position: int | None, selected: bool
+    ) -> None:
         self.row, self.layout.display = None, "none" if position is None else None
         if position is not None:
-            own = case.verdicts.iloc[position].to_dict()
-            detail = "" if own["probability"] != own["probability"] else f"{own['probability']:.0%}"
-            detail = f"like {own['nearest']}" if own["verdict"] == "unknown" else detail
-            detail = " · ".join(filter(None, [detail, own["note"]]))
-            picture, name = case.thumbnails[position], Path(own["path"]).name
-            self.face.value = str(_CARD(row=own, picture=picture, detail=detail, name=name))
+            own = table.iloc[position].to_dict()
+            shown = {"picture": pictures[position], "name": Path(own["path"]).name}
+            self.face.value = str(_CARD(row=own, detail=_detail(own), plain=NO_FORMULAS, **shown))
             self.tick.value = selected  # with no row, this is not taken for a click
             self.row = position
+
+
+def _rate(description: str, value: float, percents: list[int]) -> widgets.SelectionSlider:
+    """A slider whose steps are named as they are typed, as in 10%."""
+    options, style = [(f"{n}%", n / 100) for n in percents], {"description_width": "initial"}
+    return widgets.SelectionSlider(
+        options=options,
+        value=value,
+        description=description,
+        style=style,
+        layout={"width": "330px"},
+    )
 
 # %% ../../nbs/ui/workbench.ipynb #228857b0
 class Workbench(widgets.VBox):
@@ -71,34 +94,60 @@ class Workbench(widgets.VBox):
         self.case, self.status = Case(model), Status()
         self.selected: set[int] = set()
         self.shown: list[int] = []
-        self._grouped, self._drawing = False, False
+        self._grouped, self._drawing, self._clicked = False, False, ("", 0.0)
         self._explained: int | None = None
+        self._drawn: pd.DataFrame | None = None
         self.buttons: dict[str, widgets.Button] = {}
         self.cards = [self._card() for _ in range(_PAGE)]
-        self.counts, self.explanation = widgets.HTML(), widgets.HTML()
-        grid = widgets.Box(self.cards, layout={"flex_flow": "row wrap", "grid_gap": "8px"})
-        top, filters, bottom = self._sources(), self._filters(), self._actions()
-        super().__init__([top, *filters, *bottom, self.status, self.counts, grid, self.explanation])
+        self.counts, self.caveat = widgets.HTML(), widgets.HTML()
+        self.explanation = widgets.HTML(layout={"flex": "1 1 400px", "min_width": "0"})
+        wrapping = {"flex_flow": "row wrap", "grid_gap": "8px", "align_content": "flex-start"}
+        grid = widgets.Box(self.cards, layout=wrapping | {"flex": "1 1 580px"})
+        steps = {
+            "1. Add images": [self._sources()],
+            "2. Read the verdicts": [
+                *self._filters(),
+                widgets.Box([grid, self.explanation], layout=wrapping),
+            ],
+            "3. Teach a new generator": [self._teaching()],
+            "4. Keep the work": [self._keeping()],
+        }
+        parts = [[widgets.HTML(styled(_STEP(text=text))), *own] for text, own in steps.items()]
+        super().__init__([*(part for step in parts for part in step), self.status])
         if training is not None:
             model.locate(training)
         if images is not None:
             self.case.add(images)
         self._draw()
+        if shell := get_ipython():
+            shell.events.register("post_run_cell", self._follow)
 
-    def _handler(self, action: Callable[[], Any], busy: str = "") -> Callable[..., None]:
+    def _follow(self, *_: object) -> None:
+        if self.comm is not None and self.case.verdicts is not self._drawn:
+            self._handler(lambda: None)()
+
+    def _handler(self, action: Callable[..., Any], busy: str = "") -> Callable[..., None]:
         """Run an action and draw again. What drawing itself changes is not an action."""
 
         def then_draw() -> str | None:
-            message = action()
-            self._draw()
-            return message
+            try:
+                return action()
+            finally:
+                self._draw()
 
         guarded = self.status.guarding(then_draw, busy)
         return lambda *_: None if self._drawing else guarded()
 
     def _button(self, text: str, action: Callable[[], Any], busy: str = "") -> widgets.Button:
+        handler = self._handler(action, busy)
+
+        def clicked(_: object) -> None:
+            if not (busy and self._clicked[0] == text and time.monotonic() < self._clicked[1] + 1):
+                handler()
+                self._clicked = ("" if self.status.failed else text), time.monotonic()
+
         self.buttons[text] = widgets.Button(description=text, layout={"width": "auto"})
-        self.buttons[text].on_click(self._handler(action, busy))
+        self.buttons[text].on_click(clicked)
         return self.buttons[text]
 
     def _card(self) -> _Card:
@@ -114,68 +163,65 @@ class Workbench(widgets.VBox):
 
     def _sources(self) -> widgets.Box:
         self.folder = widgets.Text(placeholder="A folder, an image or a manifest")
-        self.upload = widgets.FileUpload(multiple=True)
-        self.upload.observe(self._handler(self._uploaded, "Encoding..."), "value")
+        self.upload = Upload(
+            lambda files: self._handler(
+                lambda: self._added(self.case.upload(files)), "Encoding..."
+            )()
+        )
         return row(self.folder, self._button("Add", self._add, "Encoding..."), self.upload)
 
-    def _filters(self) -> list[widgets.Box]:
+    def _filters(self) -> list[widgets.Widget]:
         narrow = {"style": {"description_width": "initial"}}
         self.filter = widgets.Dropdown(options=[("all", ())], description="Show", **narrow)
         self.search = widgets.Text(placeholder="Text in the path or note")
-        self.rate = widgets.FloatSlider(
-            0.05,
-            min=0,
-            max=0.5,
-            step=0.01,
-            description="Rejection rate",
-            readout_format=".0%",
-            **narrow,
-        )
+        self.error_rate = _rate("Wrong names allowed", 0.05, [*range(1, 51), 100])
+        self.unseen = _rate("Unseen generators", 0.25, list(range(0, 100, 5)))
+        self.rate = _rate("Known images rejected", 0.05, list(range(51)))
         self.page = widgets.BoundedIntText(
             1, min=1, max=1, description="Page", layout={"width": "110px"}, **narrow
         )
         for control in (self.filter, self.search):
             control.observe(self._handler(partial(self._turn, 1)), "value")
+        for control in (self.error_rate, self.unseen, self.rate):
+            control.observe(self._handler(self._rated), "value")
         self.page.observe(self._handler(lambda: None), "value")
-        self.rate.observe(self._handler(self._rated), "value")
-        return [
-            row(self.filter, self.search, self.rate),
-            row(
-                self._button("Previous", lambda: self._turn(self.page.value - 1)),
-                self.page,
-                self._button("Next", lambda: self._turn(self.page.value + 1)),
-                self._button("Group unknowns", self._group, "Grouping..."),
-                self._button("Select all shown", lambda: self.selected.update(self.shown)),
-                self._button("Select none", self.selected.clear),
-                self._button(
-                    "Map every tile", lambda: self._explain(self._explained, True), "Encoding..."
-                ),
+        turning = [
+            self._button("Previous", lambda: self._turn(self.page.value - 1)),
+            self.page,
+            self._button("Next", lambda: self._turn(self.page.value + 1)),
+            self._button(
+                "Map every tile", lambda: self._explain(self._explained, True), "Encoding..."
             ),
         ]
+        rates = row(self.error_rate, self.unseen, self.rate)
+        return [rates, self.caveat, row(self.filter, self.search, *turning), self.counts]
 
-    def _actions(self) -> list[widgets.Box]:
-        self.name = widgets.Text(placeholder="The new generator's name")
+    def _teaching(self) -> widgets.Box:
+        self.name = widgets.Text(placeholder="The new generator's name", layout={"width": "200px"})
+        self.family = widgets.Text(placeholder="Its family, if any", layout={"width": "140px"})
+        self.merge = widgets.Checkbox(
+            description="Add to an existing class", indent=False, layout={"width": "auto"}
+        )
+        return row(
+            self._button("Group unknowns", self._group, "Grouping..."),
+            self._button("Select all that match", lambda: self.selected.update(self.shown)),
+            self._button("Select none", self.selected.clear),
+            *(self.name, self.family, self.merge),
+            self._button("Enrol selected", self._enrol, "Enrolling..."),
+            self._button("Undo", self._undo, "Undoing..."),
+        )
+
+    def _keeping(self) -> widgets.Box:
         self.model_file = widgets.Text("case.safetensors", layout={"width": "180px"})
         self.table_file = widgets.Text("verdicts.csv", layout={"width": "180px"})
         self.overwrite = widgets.Checkbox(description="Overwrite files", indent=False)
-        return [
-            row(
-                self.name,
-                self._button("Enrol selected", self._enrol, "Enrolling..."),
-                self._button("Undo", self._undo),
-            ),
-            row(
-                self.model_file,
-                self._button(
-                    "Save model", lambda: self._write(self.case.save_model, self.model_file)
-                ),
-                self.table_file,
-                self._button(
-                    "Export", lambda: self._write(self.case.export, self.table_file), "Writing..."
-                ),
-                self.overwrite,
-            ),
-        ]
+        save = self._button(
+            "Save model", lambda: self._write(self.case.save_model, self.model_file), "Writing..."
+        )
+        export = self._button(
+            "Export", lambda: self._write(self.case.export, self.table_file), "Writing..."
+        )
+        return row(self.model_file, save, self.table_file, export, self.overwrite)
 
     def _turn(self, page: int) -> None:
         self.page.value = page
@@ -183,83 +229,100 @@ class Workbench(widgets.VBox):
     def _add(self) -> str:
         if not (source := self.folder.value.strip()) or not Path(source).expanduser().exists():
             raise InputError(f"There is no folder or file {source!r}.")
-        return f"Added {self.case.add(source)} images."
+        return self._added(self.case.add(source))
 
-    def _uploaded(self) -> str | None:
-        if not (files := [(file["name"], file["content"]) for file in self.upload.value]):
-            return None
-        self.upload.value = ()  # or the same file could not be chosen again
-        return f"Added {self.case.upload(files)} images."
-
-    def _stale(self) -> None:
-        self._grouped, self._explained, self.explanation.value = False, None, ""
+    def _added(self, count: int) -> str:
+        """Turn to the first new image."""
+        if not count:
+            return "Nothing was added: the case has these files already."
+        self.filter.value, self.search.value = (), ""
+        self._draw()
+        self._turn((len(self.shown) - count) // _PAGE + 1)
+        return f"Added {count} images."
 
     def _rated(self) -> None:
-        self.case.set_rate(round(self.rate.value, 2))
-        self._stale()
+        self.case.set_rate(
+            self.rate.value, error_rate=self.error_rate.value, unseen=self.unseen.value
+        )
 
     def _group(self) -> str:
-        count = max(self.case.candidates, default=0)
-        self._grouped = True
+        self._draw()
+        count, self._grouped = max(self.case.candidates, default=0), True
         return (
             f"Likely new generators: {count}. Choose one under Show, and look before you enrol it."
         )
 
-    def _explain(self, position: int | None, dense: bool = False) -> str:
+    def _explain(self, position: int | None, dense: bool = False) -> None:
         if position is None:
             raise InputError("First click Why? under an image.")
+        self._draw()
+        self._explained, self.explanation.value = None, ""
         self.explanation.value = explanation_html(self.case.explain(position, dense))
         self._explained = position
-        return "The explanation is below the images."
 
     def _enrol(self) -> str:
-        report = self.case.enroll(self.name.value, sorted(self.selected))
+        name = self.case.model.roster_.spelled(self.name.value.strip())
+        if name in self.case.model.roster_.classes and not self.merge.value:
+            raise InputError(
+                f"{name} is a class already: to add to it, tick 'Add to an existing class'."
+            )
+        report = self.case.enroll(
+            str(name), sorted(self.selected), self.family.value.strip() or None
+        )
         self.selected.clear()
-        self._stale()
+        self.merge.value = False
         return repr(report)
 
     def _undo(self) -> str:
         report = self.case.undo()
-        self._stale()
         return f"Took {report.added} images out of {report.name}."
 
     def _write(self, write: Callable[[str, bool], None], name: widgets.Text) -> str:
         write(name.value, self.overwrite.value)
         return f"Saved {name.value}."
 
-    def _choices(self) -> list[tuple[str, Any]]:
-        counts = self.case.verdicts.verdict.value_counts()
+    def _choices(self, table: pd.DataFrame) -> list[tuple[str, Any]]:
+        counts, chosen = table.verdict.value_counts().to_dict(), self.filter.value
+        if chosen and chosen[0] == "verdict":
+            counts.setdefault(chosen[1], 0)
         choices = [
             ("all", ()),
             *((f"{name} ({n})", ("verdict", name)) for name, n in counts.items()),
         ]
-        if self._grouped:
-            groups = self.case.candidates.value_counts().drop(0, errors="ignore").sort_index()
-            choices += [
-                (f"group {number} ({n})", ("candidate", number)) for number, n in groups.items()
-            ]
-        return choices
+        groups = self.case.candidates.value_counts().sort_index() if self._grouped else {}
+        return choices + [(f"group {k} ({n})", ("candidate", k)) for k, n in groups.items() if k]
 
     def _draw(self) -> None:
         self._drawing = True
         try:
-            choices, chosen = self._choices(), self.filter.value
-            if chosen and chosen[0] == "verdict" and chosen not in dict(choices).values():
-                choices.append((f"{chosen[1]} (0)", chosen))
+            if (table := self.case.verdicts) is not self._drawn:  # what was shown no longer holds
+                self._drawn, self._grouped, self._explained = table, False, None
+                self.explanation.value, self.caveat.value = (
+                    "",
+                    styled(_CAVEAT(text=table.attrs["caveat"])),
+                )
+            choices, chosen = self._choices(table), self.filter.value
             if choices != list(self.filter.options):
                 self.filter.options = choices
                 self.filter.value = chosen if chosen in dict(choices).values() else ()
             wanted = dict([self.filter.value] if self.filter.value else [])
             self.shown = self.case.rows(text=self.search.value.strip(), **wanted)
+            self.selected.intersection_update(self.shown)  # nothing out of sight is enrolled
             self.page.max = max(1, -(-len(self.shown) // _PAGE))
-            rows = iter(self.shown[(self.page.value - 1) * _PAGE :])
+            start = (self.page.value - 1) * _PAGE
+            rows = iter(self.shown[start:])
             for card in self.cards:
-                card.show(self.case, position := next(rows, None), position in self.selected)
-            sizes = {
-                "shown": len(self.shown),
-                "total": len(self.case.verdicts),
-                "selected": len(self.selected),
+                card.show(
+                    table,
+                    self.case.thumbnails,
+                    position := next(rows, None),
+                    position in self.selected,
+                )
+            sizes = {"shown": len(self.shown), "total": len(table), "selected": len(self.selected)}
+            ends = {
+                "first": bool(self.shown) * (start + 1),
+                "last": min(start + _PAGE, len(self.shown)),
             }
-            self.counts.value = styled(_COUNTS(**sizes, caveat=self.case.verdicts.attrs["caveat"]))
+            self.counts.value = styled(_COUNTS(**sizes, **ends))
         finally:
             self._drawing = False
