@@ -32,6 +32,10 @@ class Release(Contender):
         known, unseen = (1 - self.unseen) * accepted, self.unseen * (1 - summary.caught)
         return 1 - known * summary.accuracy / (known + unseen), accepted * summary.accuracy
 
+    def look(self, rows: pd.DataFrame) -> Any:
+        """The images' embeddings."""
+        return self.model.embed(rows)
+
     def answer(self, seen: Any) -> pd.DataFrame:
         """The table for what `look` returned."""
         verdicts, scores = self.model.judge(seen, self.reject_rate)

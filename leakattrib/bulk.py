@@ -88,25 +88,21 @@ def _still_good(journal: Path, header: bytes, sources: Sources) -> int:
                 f"{journal} is from another model or rate: use --overwrite, without --resume."
             )
         count, end, paths = 0, len(header) if first == header else 0, _paths(sources, journal)
-        matching, lost, saved = True, 0, 0
+        matching, folder = True, Path(os.devnull)
         for line in file:
             row: dict[str, Any] = {}
             path = next(paths, None)
             with suppress(ValueError):  # a row that was cut short
                 row = json.loads(line) if line.endswith(b"\n") else {}
-            if row.get("sha256"):
-                saved, lost = saved + 1, lost + (not Path(row["path"]).exists())
-            if (
-                matching := matching
-                and bool(path)
-                and (row.get("path"), row.get("sha256")) == (path, _digest(str(path)))
-            ):
+            moved = row.get("sha256") and folder != (folder := Path(row["path"]).parent)
+            if moved and not (folder.is_dir() and any(folder.iterdir())):
+                raise InputError(
+                    f"The files already judged in {folder} are not there: mount it, or use "
+                    "--overwrite, without --resume."
+                )
+            same = matching and path and row.get("path") == path and row["sha256"] == _digest(path)
+            if matching := bool(same):
                 count, end = count + 1, end + len(line)
-        if 2 * lost > saved:
-            raise InputError(
-                f"{lost} of the {saved} files already judged are not there: mount their folder, "
-                "or use --overwrite, without --resume."
-            )
         file.truncate(end)
     return count
 

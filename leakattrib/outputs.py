@@ -62,14 +62,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 # %% ../nbs/outputs.ipynb #b9c6fbf1
 @contextmanager
 def locked(path: str | os.PathLike[str], wait: bool) -> Iterator[None]:
-    """Keep other runs from a file. If one has it already, `wait` or raise."""
+    """Keep other runs from a file. If one has it, `wait` five minutes, or raise."""
     target = Path(path).expanduser().resolve()
     lock = filelock.SoftFileLock(target.with_name(f".{target.name}.lock"))
     try:
-        lock.acquire(timeout=-1 if wait else 1)
+        lock.acquire(timeout=300 if wait else 1)
     except filelock.Timeout as error:
         raise InputError(
-            f"Another run is writing {path}: wait for it, or give another name."
+            f"Another run is writing {path}: wait. If there is none, delete {lock.lock_file}."
         ) from error
     try:
         yield

@@ -6,6 +6,7 @@
 __all__ = ['Enrolment', 'odd_ones_out']
 
 # %% ../../nbs/core/enrolment.ipynb #f8200df4
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -143,14 +144,17 @@ def choose_support(
 ) -> pd.DataFrame:
     """The distinct pictures to enrol, with the `fresh` ones marked. An unfit one stops it."""
     check_spelling([*roster.classes, name])
-    table = images_of_class(
-        images.table if isinstance(images, Features) else images, str(name), is_real(name)
-    )
+    source = images.table if isinstance(images, Features) else images
+    table = images_of_class(source, str(name), is_real(name), list(map(str, roster.classes)))
     require_readable(table := with_traits(table, inspect(images_of(table))))
     for path, digest, obstacle in zip(table.path, table.digest, table.obstacle, strict=True):
         if (owner := roster.owners.get(digest, name)) != name or obstacle:
             cause = obstacle or f"it is already in the class {owner}"
             raise InputError(f"Cannot enrol {path}: {cause}.")
+    if elsewhere := table.path[
+        [bool({*roster.copied(own)} - {name}) for own in table.fingerprint]
+    ].tolist():
+        warnings.warn(f"Another class holds near copies of {name_some(elsewhere)}.", stacklevel=3)
     # Of a picture and its copies, the best preserved stands for them all.
     table = table.sort_values(["side", "quality", "digest"], ascending=False)
     table = table[~pd.Series(pictures(table.fingerprint), table.index).duplicated()]

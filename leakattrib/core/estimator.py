@@ -330,6 +330,8 @@ class Attributor(ClassifierMixin, Reader):
             support=support,
         )
         report = Enrolment.of(member, rows.path, embeddings, scorer, Rule(self.calibrator_))
+        if family and not fresh.any() and family != roster.families.get(name):
+            raise InputError(f"{name} has these images: forget them first, to give it a family.")
         if fresh.any():
             self.roster_, self.sources_ = roster.add(member), self.sources_ | some_sources(rows)
         return report

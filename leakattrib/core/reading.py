@@ -184,7 +184,7 @@ class Reader(BaseEstimator, ABC):
     def extract(
         self,
         X: Images,
-        for_fitting: bool = True,  # If not, skip the views that only `fit` and `enroll` need
+        for_fitting: bool = True,  # If not, they are suspects, which need fewer views
     ) -> Features:
         """Frozen features, which `fit`, `enroll` and every query accept in place of images."""
         table = table_of(X)
@@ -193,7 +193,9 @@ class Reader(BaseEstimator, ABC):
             usable = originals(with_traits(table, traits)).query("error == '' and label.notna()")
             levelling = choose_levelling(usable)[0] if len(usable) else None
         views = self._views(1 if for_fitting else None)
-        records = zip(self._records(images_of(table), views, False, levelling), traits, strict=True)
+        records = zip(
+            self._records(images_of(table), views, not for_fitting, levelling), traits, strict=True
+        )
         return Features(table.assign(image=[replace(r, traits=own) for r, own in records]))
 
     def embed(

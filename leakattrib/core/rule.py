@@ -126,7 +126,7 @@ class Rule:
             allowed = self.error_rate / (2 if rows.unlike.any() else 1)
             safe = (bound <= allowed) & (accused <= self.error_rate / 5)
             found.flat[kind] = THRESHOLDS[safe].min(initial=np.inf)
-        return np.maximum(found, found[0, 0])
+        return np.maximum(found, [[found[0, 0]], [max(found[0, 0], 1 - self.error_rate)]])
 
     def __call__(self, evidence: pd.DataFrame) -> pd.DataFrame:
         """For each row: `known`, `named`, `family_named`, and the confidence in those two."""

@@ -73,8 +73,15 @@ def walk_files(folder: Path) -> Iterator[Path]:
 
 
 def walk_images(folder: Path) -> Iterator[Path]:
-    """Those that are images."""
-    return filter(_is_image, walk_files(folder))
+    """Those that are images. The others are named in a warning."""
+    others = []
+    for path in walk_files(folder):
+        if _is_image(path):
+            yield path
+        elif not FOREIGN.search(path.name) and path.stem.lower() not in ("manifest", "split"):
+            others.append(path)
+    if others:
+        warnings.warn(f"Passed over, as they are not images: {name_some(others)}.", stacklevel=1)
 
 # %% ../../nbs/data/folders.ipynb #f5a0c4cd
 UNCLEAR = "Unclear label"  # A column of reasons. The capital keeps it apart from a manifest's

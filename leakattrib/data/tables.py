@@ -9,7 +9,7 @@ __all__ = ['Source', 'images_of', 'list_images', 'list_suspects', 'splits_of', '
 # %% ../../nbs/data/tables.ipynb #e984f4b4
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -131,7 +131,8 @@ def _with_steps(table: pd.DataFrame, whole: bool) -> pd.DataFrame:
     steps = pd.to_numeric(
         given.mask(given.isna() | (given == ""), 0).map(str).str.replace(",", "."), errors="coerce"
     )
-    ours = steps.isin(range(4)).all() and ((steps == 0).any() or not whole)
+    originals = (steps == 0).groupby(table.get("label", steps * 0), dropna=False).any()
+    ours = steps.isin(range(4)).all() and (originals.all() or not whole)
     return table.assign(step=steps.astype(int)) if ours else table.drop(columns="step")
 
 
@@ -279,32 +280,38 @@ def with_default_label(source: Source, label: str, one_class: bool) -> pd.DataFr
     )
 
 
-def _of_class(source: Source, name: str, real: bool) -> pd.DataFrame:
-    table = with_default_label(source, name, one_class=True)
-    labels = table.label.map(str)
-    if not (own := (labels == name) | (real & (labels == "real"))).any():
-        if labels.nunique() > 1 or set(labels) == {"real"}:
-            paths = name_some(table.path.tolist())
-            what = (
-                "lie in a folder of photographs" if labels.nunique() == 1 else "have other labels"
-            )
-            raise InputError(f"These images {what}, and none is labelled {name}: {paths}.")
-        own = ~own  # one other label is another name for the class
-    unwanted = steps_of(table) > 0
-    if isinstance(source, str | os.PathLike):
-        unwanted |= splits_of(table).isin(["test", "unused"])
-    table = leave_out(table, ~own, "they are photographs, or of another class")
-    return leave_out(
-        table, unwanted[own] & (not unwanted[own].all()), "post-processed copies or test images"
+def _claimed_by(source: Source, name: str) -> pd.DataFrame:
+    """One source's table, with the rows that a class should not learn from marked `aside`."""
+    on_disk = isinstance(source, str | os.PathLike)
+    has_classes = on_disk and (Path(str(source)).expanduser() / name).is_dir()
+    table = with_default_label(source, name, one_class=not has_classes)
+    return table.assign(
+        aside=(steps_of(table) > 0) | (splits_of(table).isin(["test", "unused"]) & on_disk)
     )
 
 
-def images_of_class(source: Source, name: str, real: bool) -> pd.DataFrame:
-    """The rows of a source that belong to one class, which may be that of `real` images."""
+def images_of_class(
+    source: Source,
+    name: str,
+    real: bool,  # Whether it is the class of real images
+    others: Collection[str] = (),  # Classes that exist, whose labels cannot be another name for it
+) -> pd.DataFrame:
+    """The rows of a source that belong to one class."""
     several = (
-        isinstance(source, list | tuple)
+        isinstance(source, list)
         and source
         and all(isinstance(s, str | os.PathLike) for s in source)
     )
-    parts = [_of_class(own, name, real) for own in (source if several else [source])]  # type: ignore[union-attr]
-    return pd.concat(parts, ignore_index=True)
+    parts = [_claimed_by(own, name) for own in (source if several else [source])]  # type: ignore[union-attr]
+    labels = (table := pd.concat(parts, ignore_index=True)).label.map(str)
+    if not (own := (labels == name) | (real & (labels == "real"))).any():
+        if labels.nunique() > 1 or labels[0] in ("real", *others):
+            what = (
+                "lie in a folder of photographs" if set(labels) == {"real"} else "have other labels"
+            )
+            paths = name_some(table.path.tolist())
+            raise InputError(f"These images {what}, and none is labelled {name}: {paths}.")
+        own = ~own  # one other label is another name for the class
+    table = leave_out(table, ~own, "they are photographs, or of another class")
+    aside = table.aside & (not table.aside.all())
+    return leave_out(table, aside, "post-processed copies or test images")

@@ -192,7 +192,7 @@ class Case:
     def save_model(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Save the model, with its enrolments."""
         check_output(path, overwrite)
-        with locked(path, wait=True):
+        with locked(path, wait=False):
             if Path(path).expanduser().exists():
                 # Only a model that this case started from, or saved, holds no one else's work.
                 facts, tensors = read_model(path)
