@@ -156,7 +156,9 @@ class Study:
 
     def by_collection(self) -> Self:
         """The same study with a `unit` for each image, and folds that divide no collection."""
-        other, table = copy.copy(self), self.table.assign(collection=collections_of(self.table))
+        # A repost stays in its publisher's collection: `splits` keeps it out of training.
+        other, table = copy.copy(self), self.table.assign(picture=self.table.index)
+        table["collection"] = collections_of(table)
         other.table, other.notes = self.table.assign(unit=self.table.group), [*self.notes]
         if not across_collections(table):
             other.notes.append(

@@ -35,6 +35,7 @@ def fit_confidence(
     return lambda new: expit((new - centre) / spread @ line.coef_[0] + line.intercept_)
 
 # %% ../../nbs/heads/confidence.ipynb #4297e080
+_FEWEST_UNITS = 5
 THRESHOLDS = expit(np.linspace(0, 8, 161))  # From 0.5 to 0.9997
 
 
@@ -56,4 +57,5 @@ def wrong_share_bound(
     total = claimed.sum(1).clip(1e-12)
     share = wrong.sum(1) / total
     error = np.linalg.norm(wrong - share[:, None] * claimed, axis=1) / total
-    return (count * share + 1) / (count + 1) + error / 2
+    enough = (claimed > wrong + 1e-12).sum(1) >= _FEWEST_UNITS
+    return np.where(enough, (count * share + 1) / (count + 1) + error / 2, 1)
