@@ -148,13 +148,12 @@ def test_workbench(page, address, folder):
     page.get_by_placeholder("Text in the path").fill("")
     see("1 to 12 of 24")
 
-    (readout := page.locator(".widget-readout").nth(1)).fill("10%")
-    readout.press("Enter")
+    page.get_by_label("Unseen generators").select_option(label="10%")
     see("if 10% of suspects")
 
     click("Group unknowns")
     see("Likely new generators")
-    page.get_by_role("combobox").select_option(label="group 1 (5)")
+    page.get_by_label("Show").select_option(label="group 1 (5)")
     see("5 that match")
     click("Select all that match")
     see("5 selected")

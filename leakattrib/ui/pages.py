@@ -133,7 +133,7 @@ _EXPLANATION = Template("""<h3>{{ row.verdict }}</h3><p class="quiet">{{ row.pat
 <p><small>If the source is a known class, {{ row.nearest }} is {{ odds }} times as likely as {{ row.runner_up }}.
 {% if not shown %}To see training images, give their folder as <i>training</i>.{% endif %}</small></p>
 {% if among %}<h4>Among known images</h4>{{ among }}
-<p><small>{{ row.p_value | percent }} of known images look no more familiar than this one.</small></p>{% endif %}
+<p><small>{{ row.p_value | percent | capitalize }} of known images look no more familiar than this one.</small></p>{% endif %}
 </div><div><h4 style="margin-top:0">What makes up the score</h4><table>
 <tr><th></th><th>{{ row.nearest }}</th><th>{{ row.runner_up }}</th><th>Lead</th></tr>
 {% for name, first, second, lead in parts %}<tr><td>{{ name }}</td><td>{{ "%.3f" % first }}</td><td>{{ "%.3f" % second }}</td>

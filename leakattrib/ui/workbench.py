@@ -70,15 +70,14 @@ class _Card(widgets.VBox):
             self.row = position
 
 
-def _rate(description: str, value: float, percents: list[int]) -> widgets.SelectionSlider:
-    """A slider whose steps are named as they are typed, as in 10%."""
+def _rate(description: str, value: float, percents: list[int]) -> widgets.Dropdown:
     options, style = [(f"{n}%", n / 100) for n in percents], {"description_width": "initial"}
-    return widgets.SelectionSlider(
+    return widgets.Dropdown(
         options=options,
         value=value,
         description=description,
         style=style,
-        layout={"width": "330px"},
+        layout={"width": "auto"},
     )
 
 # %% ../../nbs/ui/workbench.ipynb #228857b0
