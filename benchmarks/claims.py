@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from common import folder, measured, parser
 from modern import CONDITIONS
+from PIL import Image, ImageOps
 from release import release
 
+from leakattrib.data.operators import recompress
 from leakattrib.data.tables import label_images
 from leakattrib.evaluation.claims import claim_figures
 from leakattrib.evaluation.cross import cross_collection
@@ -40,6 +42,22 @@ def transfer(study: Study, other: Path, names: dict[str, str]) -> Result:
     )
 
 
+def photographs(study: Study, other: Path) -> Result:
+    """Large real images, stored just as `modern` is, against a model with no real class."""
+
+    def as_modern(image: Image.Image) -> Image.Image:
+        return recompress(ImageOps.fit(image, (1024, 1024), Image.Resampling.LANCZOS), "JPEG", 85)
+
+    rows = study.read(label_images(other).query("label == 'real'")).query("side >= 1024")
+    rows = rows.assign(role="unknown", group=rows.collection)
+    bases = {"16 classes": study.table.query("stage == 0"), "28 classes": study.table}
+    found = [
+        study.predict(study.fitted(own), rows, as_modern).assign(condition=name)
+        for name, own in bases.items()
+    ]
+    return counted(study, found)
+
+
 def small_models(study: Study, draws: int) -> Result:
     """Models of a few classes drawn at random, with all the others unseen."""
     splits, classes, parts = list(study.splits()), sorted(set(study.table.label)), []
@@ -57,24 +75,13 @@ def main() -> None:
     """Run the benchmark."""
 
     @cache
-    def study(
-        name: str, unseen: float = 0.25, collections: bool = True, families: bool = False
-    ) -> Study:
+    def study(name: str, unseen: float = 0.25, families: bool = False) -> Study:
         table = label_images(getattr(args, name))
         table = table.groupby(["label", "fold"]).head(args.limit or len(table))
-        table = table if collections else table.rename(columns={"collection": "publisher"})
         if name == "modern":
             own = pd.read_csv(io.BytesIO(catalogue("modern"))).groupby("label").family.first()
             table = table.assign(family=table.label.map(own) if families else "")
         return Study(table, ["tiles", old], unseen=unseen)
-
-    def inferred() -> Result:
-        own, parts = study("wild", collections=False), []
-        for _, train, test, _ in own.splits():
-            roles = np.where(test.label.isin(train.label), "known", "unknown")
-            rows = test.assign(role=roles, group=test.publisher)
-            parts.append(own.predict(own.fitted(train), rows).assign(condition="as found"))
-        return counted(own, parts)
 
     parts = {
         "modern": lambda: cross_collection(study("modern"), conditions=CONDITIONS, shots=5),
@@ -82,9 +89,9 @@ def main() -> None:
         "modern-families": lambda: cross_collection(study("modern", 0, families=True), hold_out=[]),
         "small": lambda: small_models(study("modern"), draws=9),
         "modern-on-wild": lambda: transfer(study("modern"), args.wild, IN_WILD),
+        "photographs": lambda: photographs(study("modern"), args.wild),
         "wild": lambda: cross_collection(study("wild")),
         "wild-no-real": lambda: cross_collection(study("wild"), hold_out=["real"]),
-        "wild-inferred": inferred,
         "wild-on-more": lambda: transfer(study("wild"), args.more, {}),
     }
     arguments = parser(__doc__, "Images for each class and fold.")

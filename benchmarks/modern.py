@@ -58,9 +58,6 @@ def main() -> None:
     arguments = parser(__doc__, "Classes for each stage (at least 2).")
     arguments.add_argument("data", type=Path, help="A set with `fold` and `stage` columns.")
     arguments.add_argument("--parts", nargs="*", choices=parts, default=USUAL)
-    arguments.add_argument(
-        "--photographs", type=Path, nargs="+", default=[], help="Folders to test on all classes."
-    )
     args = arguments.parse_args()
     out, table = folder(args, args.data.name), label_images(args.data)
     classes = table.drop_duplicates("label").groupby("stage").head(args.limit or 10**9).label
@@ -68,13 +65,6 @@ def main() -> None:
 
     for name in args.parts:
         print(measured(out / f"{name}.json", parts[name]), end="\n\n")
-    for path in args.photographs:
-        for name, hidden in {"all": [], "base": None}.items():
-            result = measured(
-                out / f"photographs-{path.name}-{name}.json",
-                lambda path=path, hidden=hidden: open_set(study, None, path, hidden),
-            )
-            print(f"{path}, {name} classes:", result, sep="\n", end="\n\n")
 
 
 if __name__ == "__main__":
