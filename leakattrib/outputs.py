@@ -71,6 +71,8 @@ def locked(path: str | os.PathLike[str], wait: bool) -> Iterator[None]:
         raise InputError(
             f"Another run is writing {path}: wait. If there is none, delete {lock.lock_file}."
         ) from error
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     try:
         yield
     finally:

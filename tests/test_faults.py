@@ -103,7 +103,8 @@ def test_a_kill_while_saving_leaves_a_whole_model(case):
 @pytest.mark.parametrize("name", ["fit", "enroll"])
 def test_a_full_disk_leaves_the_model_and_the_cache_whole(case, name):
     model, cache, commands = case
-    old, files = model.read_bytes(), {*model.parent.iterdir(), cache}
+    cache.mkdir()
+    old, files = model.read_bytes(), set(model.parent.iterdir())
     for room in (1, 100_000):
         assert finished(started(cache, commands[name], room)) == 1
         assert model.read_bytes() == old and set(model.parent.iterdir()) == files

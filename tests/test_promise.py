@@ -21,10 +21,10 @@ def toys(names, count, seed=0, **options):
     return toy_images(names, count, seed, grain=True, **options)
 
 
-def keeps_the_promise(verdicts, truth):
-    """No more wrong names than a rate of 5% gives 99 times in 100."""
+def keeps_the_promise(verdicts, truth, rate=0.05):
+    """No more wrong names than the rate gives 99 times in 100."""
     named = verdicts.verdict == verdicts.nearest
-    return (named & (verdicts.verdict != truth)).sum() <= binom.ppf(0.99, named.sum(), 0.05)
+    return (named & (verdicts.verdict != truth)).sum() <= binom.ppf(0.99, named.sum(), rate)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -62,9 +62,13 @@ def test_enrolled_classes_get_the_same_promise(model):
     for name in new:
         grown.enroll(name, toys([name], 5)[0])
     images, labels = map(list.__add__, toys(new + KNOWN, 6, seed=1), toys(UNSEEN, 1))
-    verdicts = grown.attribute(images)
-    assert keeps_the_promise(verdicts, labels) and verdicts.verdict[:36].isin(new).any()
-    assert keeps_the_promise(verdicts[took := verdicts.nearest.isin(new)], np.array(labels)[took])
+    for rate in (0.05, 0.3):
+        verdicts = grown.attribute(images, error_rate=rate)
+        took = verdicts.nearest.isin(new)
+        assert keeps_the_promise(verdicts, labels, rate)
+        assert keeps_the_promise(verdicts[took], np.array(labels)[took], rate)
+        assert (verdicts.confidence[verdicts.verdict.isin(new)] >= 1 - rate).all()
+    assert verdicts.verdict[:36].isin(new).any()
 
 
 def test_a_class_is_not_named_for_its_storage(model):
