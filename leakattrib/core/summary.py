@@ -88,8 +88,8 @@ class ModelSummary:
         if wrong == wrong:
             aim = f", and at most {error}," * (rule.error_rate < 1)
             expected = (
-                f"Expect about {wrong:.0%} of the names and families given to be wrong{aim} {mix}. "
-                f"About {answered:.0%} of known images get a right one."
+                f"Expect about {max(wrong, 0.01):.0%} of the names and families given to be "
+                f"wrong{aim} {mix}. About {answered:.0%} of known images get a right one."
             )
         elif rule.error_rate == 1:
             expected = "How many of these names are wrong was not measured."

@@ -89,7 +89,7 @@ class LeakExplorer(widgets.VBox):
         self.leak = leak = lab.at(self.timestep.value, schedule)
         clean = leak.sample[:1].float()
         noised, reach = leak.noised(clean), 1.0 if lab.space == "pixels" else 2.5
-        coarse = functional.adaptive_avg_pool2d(noised, min(32, 2 + round(2 * leak.frontier())))
+        coarse = functional.adaptive_avg_pool2d(noised, min(32, 1 + int(leak.frontier())))
         pictures = {
             "The image": _picture(clean[0], reach),
             f"At timestep {self.timestep.value}": _picture(
@@ -98,7 +98,7 @@ class LeakExplorer(widgets.VBox):
         }
         if leak.snr().max() >= 1:
             pictures["What survives: the same, averaged"] = _picture(
-                coarse[0], float(coarse.abs().max()) or 1
+                coarse[0], reach * leak.kept**0.5
             )
         else:  # the average would be noise, stretched to look like something
             pictures["Nothing survives: noise wins at every frequency"] = _picture(0 * coarse[0], 1)
