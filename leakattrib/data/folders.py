@@ -22,6 +22,7 @@ from ..errors import InputError, name_some
 
 # %% ../../nbs/data/folders.ipynb #0fdd11c8
 _SUFFIX = re.compile(r"\.(jpe?g|jfif|jpe|mpo|png|webp|avif|hei[cf]|tiff?|bmp|gif)$", re.IGNORECASE)
+_ABOUT = ("manifest", "split", "readme", "license", "credits")  # Files that describe a set
 _HIDDEN = re.compile(r"\.(?!\.).*|__MACOSX|@eaDir|\$RECYCLE\.BIN", re.DOTALL)  # Folders
 _CLUTTER = re.compile(r"\._.*|\.DS_Store|\..*\.(lock|part)", re.DOTALL)  # Files
 
@@ -78,7 +79,7 @@ def walk_images(folder: Path) -> Iterator[Path]:
     for path in walk_files(folder):
         if _is_image(path):
             yield path
-        elif not FOREIGN.search(path.name) and path.stem.lower() not in ("manifest", "split"):
+        elif not FOREIGN.search(path.name) and path.stem.lower() not in _ABOUT:
             others.append(path)
     if others:
         warnings.warn(f"Passed over, as they are not images: {name_some(others)}.", stacklevel=1)
