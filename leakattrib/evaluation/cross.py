@@ -17,7 +17,7 @@ from .claims import claim_figures
 from .closed import Conditions, chosen_treatments
 from .contenders import Contender
 from .incremental import draw_support
-from .open import hidden_sets
+from .open import hidden_sets, outside_sets
 from .results import Result, Rows, Statistic, share
 from .study import Study, Treatment
 
@@ -52,10 +52,8 @@ def cross_collection(
     shots: Sequence[int] | int = (),
 ) -> Result:
     """Count wrong claims and answers on collections that were held out whole."""
-    study, sources = study.by_collection(), {"other": unknown, "real": photographs}
-    outside = [
-        study.outside(source, name) for name, source in sources.items() if source is not None
-    ]
+    study = study.by_collection()
+    outside = outside_sets(study, unknown, photographs)
     outside = [rows.assign(unit=rows.get("collection", rows.group)) for rows in outside]
     staged = "stage" in study.table and (study.table.stage > 0).any()
     [hidden] = hidden_sets(study, hold_out if staged or hold_out is not None else [], bool(outside))

@@ -24,6 +24,14 @@ from .results import Result, Rows, share
 from .study import Study, beside
 
 # %% ../../nbs/evaluation/open.ipynb #3773d239
+def outside_sets(
+    study: Study, unknown: Source | None, photographs: Source | None
+) -> list[pd.DataFrame]:
+    """The tables of other generators' images and of photographs, where those were given."""
+    sources = {"other": unknown, "real": photographs}
+    return [study.outside(source, name) for name, source in sources.items() if source is not None]
+
+
 def hidden_sets(study: Study, hold_out: Sequence[Any] | None, outside: bool) -> list[list[str]]:
     table, classes = study.table, study.table.label.unique().tolist()
     if hold_out is not None:
@@ -109,10 +117,7 @@ def open_set(
     hold_out: Sequence[Any] | None = None,  # Class names; an empty list fits them all
 ) -> Result:
     """Tell the known classes' images from other generators' and from photographs."""
-    sources = {"other": unknown, "real": photographs}
-    outside = [
-        study.outside(source, name) for name, source in sources.items() if source is not None
-    ]
+    outside = outside_sets(study, unknown, photographs)
     hidden = hidden_sets(study, hold_out, unknown is not None)
     parts = [
         _standardised(study.predict(fitted, rows)).assign(condition="open")
@@ -158,7 +163,7 @@ def grouping(
 ) -> Result:
     """Group the rejected images, and compare the groups with the true generators."""
     study.require_ours("can group unknown images")
-    outside = [] if unknown is None else [study.outside(unknown, "other")]
+    outside = outside_sets(study, unknown, None)
     hidden, parts = hidden_sets(study, hold_out, bool(outside)), []
     for run, (fitted, rows) in enumerate(_runs(study, hidden, outside, all_hidden=True)):
         for each in fitted:
