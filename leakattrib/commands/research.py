@@ -74,7 +74,7 @@ def _methods(names: list[str], options: dict[str, Any], machine: dict[str, Any])
 _PROTOCOLS = (
     "closed (default), open, cross-collection, incremental, robust, grouping, clusters; the first "
     "paper's ablations, scorers or "
-    " whole proto-leaknet; the second's backbones, composition or whole aim-teen."
+    "whole proto-leaknet; the second's backbones, composition or whole aim-teen."
 )
 
 

@@ -32,7 +32,7 @@ _KINDS = {
     "metadata": ["metadata"],
 }
 _TOGETHER = "all of these"
-_RECUT = 10_000  # Images. Every pair is compared, which takes a minute at this size
+_RECUT = 10_000  # Images. Every pair is compared
 _PER_CLASS = 200  # More images would not change the answer
 
 
